@@ -127,15 +127,15 @@ def settings(data: Path) -> Target:
 
 
 def tables(data: Path) -> Target:
-    from netwarden_learning.examples import Wanted
-    from netwarden_learning.labelled_tables import read_table
+    from netwarden_learning.labelled.examples import Wanted
+    from netwarden_learning.labelled.tables import read_table
 
     seeds = [seed[: seed.rindex(b"\n")] for seed in starts_of((data / "tables").rglob("*"))]
     return seeds, lambda path: read_table(path, Wanted())
 
 
 def series(data: Path) -> Target:
-    from netwarden_learning.series_table import Hints, read_table
+    from netwarden_learning.series.table import Hints, read_table
 
     return [
         seed[:1500] for seed in starts_of((data / "series").rglob("*"))

@@ -24,11 +24,11 @@ from netwarden.records import SECOND
 from netwarden_gwo_svr.method import Method, Schedule
 from netwarden_gwo_svr.plugin import GwoSvrSettings
 from netwarden_gwo_svr.surprises import Limits, Lookout
-from netwarden_learning.backtest import Score, backtest, score, track
-from netwarden_learning.series_input import read_series
-from netwarden_learning.series_table import Hints
-from netwarden_learning.timeline import Floats, Timeline
-from netwarden_learning.tracking import Tracker
+from netwarden_learning.series.inputs import read_series
+from netwarden_learning.series.table import Hints
+from netwarden_learning.series.timeline import Floats, Timeline
+from netwarden_learning.tracking.backtest import Score, backtest, score, track
+from netwarden_learning.tracking.tracker import Tracker
 
 TESTED = 1 / 3
 PEER_LAGS, PEER_ROWS = (12, 24, 48), 3000

@@ -22,8 +22,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.markdown import print_table
 from netwarden_ipso_bp.training import Options, Training
 from netwarden_learning.encoding import describe, encode
-from netwarden_learning.examples import Wanted
-from netwarden_learning.labelled_tables import read_table
+from netwarden_learning.labelled.examples import Wanted
+from netwarden_learning.labelled.tables import read_table
 
 SWARM_STEPS = 300  # for a swarm alone: five times those of IPSO-BP
 MOMENTUM_BATCHES = 30_000  # about three times those of IPSO-BP

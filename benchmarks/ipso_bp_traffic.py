@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 from benchmarks.markdown import print_table
 from netwarden import Alert
 from netwarden.testing import drive
-from netwarden_learning.labels import NORMAL
-from netwarden_learning.manifests import NAME, Entry, read_manifest
+from netwarden_learning.labelled.labels import NORMAL
+from netwarden_learning.labelled.manifests import NAME, Entry, read_manifest
 
 
 class Result(NamedTuple):

@@ -18,8 +18,8 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from benchmarks.markdown import print_table
 from netwarden_learning.encoding import describe, encode
-from netwarden_learning.examples import Wanted
-from netwarden_learning.labelled_tables import read_table
+from netwarden_learning.labelled.examples import Wanted
+from netwarden_learning.labelled.tables import read_table
 from netwarden_negsel import NegativeSelection
 from netwarden_negsel.generation import CONFIDENCE, nearest_distances
 

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.ipso_bp_traffic import Result, print_tables, read_entries, replay
-from netwarden_learning.labels import NORMAL
+from netwarden_learning.labelled.labels import NORMAL
 from netwarden_negsel.cli import train
 from netwarden_negsel.settings import FALSE_ALARMS
 

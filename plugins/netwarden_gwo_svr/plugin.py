@@ -13,7 +13,7 @@ from netwarden_gwo_svr.method import Method, Schedule
 from netwarden_gwo_svr.model import SMALL_PACK
 from netwarden_gwo_svr.surprises import LONGEST, UP, Limits, Lookout, Surprise
 from netwarden_gwo_svr.wolves import LEADERS, Pack
-from netwarden_learning.trackers import ForecastSettings, Trackers
+from netwarden_learning.tracking.trackers import ForecastSettings, Trackers
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from netwarden_gwo_svr.method import Method
 from netwarden_gwo_svr.seasons import DAY, WEEK, clock_periods
-from netwarden_learning.tracking import Outlook, Tracker
+from netwarden_learning.tracking.tracker import Outlook, Tracker
 
 UP, DOWN = 1, -1
 LONGEST = 60  # samples; a level that has lasted so long is the new normal

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from netwarden_learning import options
+from netwarden_learning.commands import options
 
 
 def train(
@@ -24,9 +24,9 @@ def train(
     """Learn to tell attacks from normal traffic, from labelled captures or tables."""
     from netwarden_ipso_bp.teaching import require_both_classes, teach
     from netwarden_ipso_bp.training import Options
-    from netwarden_learning.examples import Wanted
-    from netwarden_learning.inputs import Inputs
-    from netwarden_learning.trainer import Trainer
+    from netwarden_learning.commands.trainer import Trainer
+    from netwarden_learning.labelled.examples import Wanted
+    from netwarden_learning.labelled.inputs import Inputs
 
     inputs = Inputs(sources, Wanted(label, normal or (), ignore or (), for_replay))
     trainer = Trainer(inputs, output)

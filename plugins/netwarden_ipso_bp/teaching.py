@@ -10,7 +10,7 @@ from netwarden.errors import NetwardenError
 from netwarden_ipso_bp.model import ATTACK, IpsoBpModel
 from netwarden_ipso_bp.training import Options, Training
 from netwarden_learning.encoding import describe, encode
-from netwarden_learning.examples import Examples
+from netwarden_learning.labelled.examples import Examples
 
 MOST_KINDS = 64
 _FLOWS_OF_AN_ATTACK = 300  # drawn from each capture of one

@@ -9,8 +9,8 @@ from pathlib import Path
 from netwarden_ipso_bp.model import DEFAULT, IpsoBpModel
 from netwarden_ipso_bp.teaching import teach
 from netwarden_ipso_bp.training import Options
-from netwarden_learning.examples import Wanted
-from netwarden_learning.inputs import Inputs
+from netwarden_learning.labelled.examples import Wanted
+from netwarden_learning.labelled.inputs import Inputs
 
 # The other kinds show in names, timing or ARP, and their flows look like normal ones.
 KINDS = (

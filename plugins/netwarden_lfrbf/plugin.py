@@ -8,14 +8,14 @@ import msgspec
 
 from netwarden import Alert, Context, Forecast, Samples, Severity, hookimpl
 from netwarden.series import SITUATION
-from netwarden_learning.trackers import ForecastSettings, Trackers
+from netwarden_learning.tracking.trackers import ForecastSettings, Trackers
 from netwarden_lfrbf.method import Method
 from netwarden_lfrbf.parameters import Parameters
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from netwarden_learning.tracking import Outlook
+    from netwarden_learning.tracking.tracker import Outlook
 
 
 class LfrbfSettings(ForecastSettings, frozen=True):

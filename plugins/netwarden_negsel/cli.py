@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from netwarden.cli.options import Assignments, Config, make_pipeline
-from netwarden_learning import options
+from netwarden_learning.commands import options
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,10 @@ def train(
     import numpy as np
 
     from netwarden.errors import NetwardenError
+    from netwarden_learning.commands.trainer import Trainer
     from netwarden_learning.encoding import describe, encode
-    from netwarden_learning.examples import Wanted
-    from netwarden_learning.inputs import Inputs
-    from netwarden_learning.trainer import Trainer
+    from netwarden_learning.labelled.examples import Wanted
+    from netwarden_learning.labelled.inputs import Inputs
     from netwarden_negsel import model
     from netwarden_negsel.repertoire import Options
     from netwarden_negsel.settings import FALSE_ALARMS

@@ -5,8 +5,8 @@ from netwarden import Alert, Pipeline, Severity
 from netwarden.testing import Traffic, check_plugin, drive
 from netwarden_ipso_bp import model, train_default
 from netwarden_learning.encoding import encode
-from netwarden_learning.examples import Wanted
-from netwarden_learning.inputs import Inputs
+from netwarden_learning.labelled.examples import Wanted
+from netwarden_learning.labelled.inputs import Inputs
 
 
 def alerts(traffic, settings=None):

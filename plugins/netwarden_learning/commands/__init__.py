@@ -1,0 +1,1 @@
+"""`evaluate`, `forecast`, and what the `train` commands have in common."""

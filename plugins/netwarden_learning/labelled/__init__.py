@@ -1,0 +1,1 @@
+"""Examples with labels, from captures and tables. `inputs` is the way in."""

@@ -1,0 +1,104 @@
+"""Read what the user names on the command line: tables, captures, folders and manifests."""
+
+import contextlib
+import logging
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from xopen import xopen
+
+from netwarden import NetwardenError, Pipeline, UsageError
+from netwarden.cli.output import on_interrupt, progress
+from netwarden_learning.labelled import manifests
+from netwarden_learning.labelled.captures import CaptureReader
+from netwarden_learning.labelled.examples import Examples, Wanted, join
+from netwarden_learning.labelled.labels import NORMAL
+from netwarden_learning.labelled.manifests import Entry
+from netwarden_learning.labelled.tables import read_table
+
+log = logging.getLogger(__name__)
+
+_UNLABELLED = ""
+_CAPTURE_MAGIC = re.compile(rb"\xa1\xb2|..\xb2\xa1|\n\r\r\n", re.DOTALL)  # pcap either way; pcapng
+
+
+class Inputs:
+    """Each is a table, a manifest or its folder, a capture or a folder of them, or KIND=CAPTURE."""
+
+    def __init__(
+        self, names: Sequence[str], wanted: Wanted, pipeline: Pipeline | None = None
+    ) -> None:
+        self._sources = [source for name in names for source in _sources(name)]
+        self._pipeline = pipeline or Pipeline()
+        self._captures = CaptureReader(self._pipeline, wanted)
+        # Beside captures, a table is of use only for the features that they have too.
+        mixed = any(isinstance(source, Entry) for source in self._sources)
+        self._wanted = wanted._replace(for_replay=wanted.for_replay or mixed)
+        self._stopped = threading.Event()
+        self._done = 0
+        paths = [each.path if isinstance(each, Entry) else each for each in self._sources]
+        self.paths = [*paths, *map(Path, names), *(Path(name, manifests.NAME) for name in names)]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every input was read to its end."""
+        return not self._captures.problems and not self._stopped.is_set()
+
+    def read(self) -> Examples:
+        """Read them all, or as many as were read when Ctrl-C came."""
+        parts = []
+        with on_interrupt(self._stop), progress("Reading", self._progress):
+            for source in self._sources:
+                parts.append(self._read(source))
+                self._done += 1
+                if self._stopped.is_set():
+                    log.warning("interrupted; going on with what has been read")
+                    break
+        for problem in dict.fromkeys(self._captures.problems):
+            log.warning("%s", problem)
+        return join(parts)
+
+    def _read(self, source: Entry | Path) -> Examples:
+        if isinstance(source, Path):
+            return read_table(source, self._wanted)
+        if source.kind != _UNLABELLED:
+            return self._captures.read(source, screened=False)
+        if not self._wanted.unlabelled_is_normal:
+            raise UsageError(
+                f"{source.path} has no label; write normal={source.path} or KIND={source.path}, "
+                f"or list it in a {manifests.NAME}"
+            )
+        return self._captures.read(source._replace(kind=NORMAL), screened=True)
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        self._pipeline.stop()
+
+    def _progress(self) -> tuple[float, float]:
+        captures = self._pipeline.captures
+        part = captures.done / captures.size % 1 if captures and captures.size else 0
+        return self._done + part, len(self._sources)
+
+
+def _sources(name: str) -> Iterator[Entry | Path]:
+    path = Path(name)
+    if not path.exists() and (labelled := re.fullmatch(r"([\w -]+)=(.+)", name)):
+        yield Entry(Path(labelled[2]).expanduser(), manifests.to_kind(labelled[1]))
+    elif manifests.is_manifest(manifest := path / manifests.NAME if path.is_dir() else path):
+        yield from manifests.read_manifest(manifest)
+    elif name == "-" or path.is_dir() or _is_capture(path):
+        yield from manifests.entries_at(path) or [Entry(path, _UNLABELLED)]
+    else:
+        yield path
+
+
+def _is_capture(path: Path) -> bool:
+    if not path.exists():
+        raise NetwardenError(f"cannot read {path}: there is no such file")
+    if path.is_file():  # a look into a pipe would use up its first bytes
+        # Whatever is wrong with the file, the reader of tables will meet it again and name it.
+        with contextlib.suppress(Exception), xopen(path, "rb", threads=0) as file:
+            return bool(_CAPTURE_MAGIC.match(file.read(4)))
+    return False

@@ -1,0 +1,1 @@
+"""Whole series, from captures, EVE logs and tables. `inputs` is the way in."""
