@@ -11,9 +11,7 @@ from pathlib import Path
 
 def main() -> None:
     files = sorted(Path(__file__).parent.glob("[a-z]*.py"))
-    names = [
-        file.stem for file in files if "\ndef main(" in file.read_text() and file.stem != "fuzz"
-    ]
+    names = [file.stem for file in files if "\ndef main(" in file.read_text()]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(names))

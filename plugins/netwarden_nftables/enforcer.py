@@ -58,7 +58,7 @@ class Enforcer:
             self._firewall.keep_out(self._blocklists())
             self._firewall.build()
             self._resources = undo.pop_all()
-        context.reported.extend(_history(self._firewall.ledger.entries.values()))
+        context.reported.extend(history(self._firewall.ledger.entries.values()))
         self._keeper = threading.Thread(target=self._keep, name="netwarden-nftables", daemon=True)
         self._keeper.start()
 
@@ -245,7 +245,7 @@ class Enforcer:
             log.error("%s", trouble)
 
 
-def _history(entries: Iterable[Entry]) -> Iterator[Action]:
+def history(entries: Iterable[Entry]) -> Iterator[Action]:
     """Yield the actions of earlier runs that still bear on what the policy decides."""
     for entry in entries:
         if not (entry.by_user or entry.lifted):

@@ -10,6 +10,7 @@ import errno
 import os
 import socket
 import struct
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -30,9 +31,9 @@ from netwarden.live.privileges import missing_capability
 CREATE = NLM_F_CREATE | NLM_F_APPEND
 NESTED = 0x8000
 
-_HEADER = struct.Struct("=IHHII")
+HEADER = struct.Struct("=IH10x")  # of a message: its length and its kind
 _ATTRIBUTE = struct.Struct("=HH")
-_BEFORE_ATTRIBUTES = _HEADER.size + 4  # the netlink header and struct nfgenmsg
+_GENERAL_BYTES = 4  # struct nfgenmsg, between the header and the attributes
 _BATCH_BEGIN, _BATCH_END = 0x10, 0x11
 _GENERATION_ID = 1
 _SO_SNDBUFFORCE = 32
@@ -51,11 +52,18 @@ def attribute(kind: int, value: bytes) -> bytes:
     return _ATTRIBUTE.pack(_ATTRIBUTE.size + len(value), kind) + value + bytes(-len(value) % 4)
 
 
-def attributes(data: bytes) -> Iterator[tuple[int, bytes]]:
-    at = 0
-    while at < len(data):
-        length, kind = _ATTRIBUTE.unpack_from(data, at)
-        yield kind & ~NESTED, data[at + _ATTRIBUTE.size : at + length]
+def attributes(data: bytes) -> dict[int, bytes]:
+    return dict(parts(data))
+
+
+def parts(data: bytes, header: struct.Struct = _ATTRIBUTE) -> Iterator[tuple[int, bytes]]:
+    """Yield the kind and the body of each attribute, or of each message."""
+    at, size, end = 0, header.size, len(data)
+    while at + size <= end:
+        length, kind = header.unpack_from(data, at)
+        if not size <= length <= end - at:
+            raise NetwardenError("nftables gave an answer that cannot be read")
+        yield kind & ~NESTED, data[at + size : at + length]
         at += length + -length % 4
 
 
@@ -69,8 +77,8 @@ def message(kind: int, flags: int = 0, packed: bytes = b"", /, **fields: Any) ->
 
 def _encode(request: Any, kind: int, flags: int = 0, packed: bytes = b"") -> bytes:
     request.encode()
-    body = bytes(request.data[_HEADER.size :]) + packed
-    return _HEADER.pack(_HEADER.size + len(body), kind, NLM_F_REQUEST | flags, 0, 0) + body
+    body = bytes(request.data[HEADER.size :]) + packed
+    return struct.pack("=IHH8x", HEADER.size + len(body), kind, NLM_F_REQUEST | flags) + body
 
 
 def _batch_mark(kind: int) -> bytes:
@@ -113,13 +121,13 @@ class Netlink:
     def get(self, request: bytes) -> dict[int, bytes]:
         """Return the attributes of the one answer to a request."""
         self._socket.send(request)
-        return dict(attributes(next(self._answers())))
+        return next(self._answers())
 
     def dump(self, kind: int, **fields: Any) -> list[dict[int, bytes]]:
         """Return the attributes of each object of a kind; none if their table or set is gone."""
         self._socket.send(message(kind, NLM_F_DUMP, **fields))
         try:
-            return [dict(attributes(answer)) for answer in self._answers()]
+            return list(self._answers())
         except KernelError as error:
             if error.code == errno.ENOENT:
                 return []
@@ -129,7 +137,7 @@ class Netlink:
         # The kernel works through a batch inside `send`, and answers only what failed.
         self._socket.send(self._begin + batch + self._end)
         if refusals := self._drain():
-            raise _refusal(refusals[0])
+            raise _refusal(refusals[0][HEADER.size :])
 
     def _drain(self) -> list[bytes]:
         waiting = []
@@ -146,21 +154,18 @@ class Netlink:
         finally:
             self._socket.settimeout(_ANSWER_SECONDS)
 
-    def _answers(self) -> Iterator[bytes]:
+    def _answers(self) -> Iterator[dict[int, bytes]]:
         while True:
-            data, at = self._socket.recv(_ANSWER_BYTES), 0
-            while at < len(data):
-                length, kind, *_ = _HEADER.unpack_from(data, at)
+            for kind, body in parts(self._socket.recv(_ANSWER_BYTES), HEADER):
                 if kind == NLMSG_ERROR:
-                    raise _refusal(data[at:])
+                    raise _refusal(body)
                 if kind == NLMSG_DONE:
                     return
-                yield data[at + _BEFORE_ATTRIBUTES : at + length]
-                at += length + -length % 4
+                yield attributes(body[_GENERAL_BYTES:])
 
 
-def _refusal(answer: bytes) -> NetwardenError:
-    code = -struct.unpack_from("=i", answer, _HEADER.size)[0]
+def _refusal(body: bytes) -> NetwardenError:
+    code = -int.from_bytes(body[:4], sys.byteorder, signed=True)
     if code == errno.EPERM:
         return missing_capability("CAP_NET_ADMIN", "using nftables")
     return KernelError(code)

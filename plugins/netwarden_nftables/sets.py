@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 from pyroute2.netlink.nfnetlink import nftsocket
 
 from netwarden_nftables.expressions import Field, counter
-from netwarden_nftables.netlink import CREATE, NESTED, Netlink, attribute, attributes, message
+from netwarden_nftables.netlink import (
+    CREATE,
+    NESTED,
+    Netlink,
+    attribute,
+    attributes,
+    message,
+    parts,
+)
 
 TABLE = "netwarden"
 
@@ -53,13 +61,13 @@ class Set:
 
     def key(self, *values: int | bytes) -> bytes:
         """Pack one value for each field."""
-        parts = [
+        packed = [
             value if isinstance(value, bytes) else value.to_bytes(field.size, "big")
             for field, value in zip(self.fields, values, strict=True)
         ]
-        if len(parts) == 1:
-            return parts[0].ljust(self.fields[0].size, b"\0")
-        return b"".join(part + bytes(-len(part) % 4) for part in parts)
+        if len(packed) == 1:
+            return packed[0].ljust(self.fields[0].size, b"\0")
+        return b"".join(part + bytes(-len(part) % 4) for part in packed)
 
     def create(self) -> bytes:
         datatype = 0
@@ -107,10 +115,7 @@ class Set:
 
     def read(self, netlink: Netlink) -> Iterator[Counted]:
         for answer in netlink.dump(nftsocket.NFT_MSG_GETSETELEM, table=TABLE, set=self.name):
-            for _, packed in attributes(answer.get(_ELEMENTS, b"")):
-                element = dict(attributes(packed))
-                if not _number(element, _FLAGS):  # not the end of a range
-                    yield _unpack(element)
+            yield from unpack_elements(answer)
 
     def _messages(self, kind: int, flags: int, elements: Sequence[Element]) -> Iterator[bytes]:
         for first in range(0, len(elements), _PER_MESSAGE):
@@ -143,17 +148,22 @@ def _entry(key: bytes, more: bytes) -> bytes:
     return attribute(_ELEMENT | NESTED, attribute(_KEY | NESTED, attribute(_VALUE, key)) + more)
 
 
-def _unpack(element: dict[int, bytes]) -> Counted:
-    expression = dict(attributes(element.get(_EXPRESSION, b"")))
-    counts = dict(attributes(expression.get(_EXPRESSION_DATA, b"")))
-    return Counted(
-        key=dict(attributes(element[_KEY]))[_VALUE],
-        seconds=_number(element, _TIMEOUT) / 1000,
-        left=_number(element, _EXPIRATION) / 1000,
-        packets=_number(counts, _COUNTER_PACKETS),
-        bytes=_number(counts, _COUNTER_BYTES),
-    )
+def unpack_elements(answer: dict[int, bytes]) -> Iterator[Counted]:
+    for _, packed in parts(answer.get(_ELEMENTS, b"")):
+        element = attributes(packed)
+        key = attributes(element.get(_KEY, b"")).get(_VALUE)
+        if key and not _number(element, _FLAGS):  # neither a catch-all nor the end of a range
+            counts = attributes(
+                attributes(element.get(_EXPRESSION, b"")).get(_EXPRESSION_DATA, b"")
+            )
+            yield Counted(
+                key,
+                _number(element, _TIMEOUT) / 1000,
+                _number(element, _EXPIRATION) / 1000,
+                _number(counts, _COUNTER_PACKETS),
+                _number(counts, _COUNTER_BYTES),
+            )
 
 
 def _number(found: dict[int, bytes], kind: int) -> int:
-    return int.from_bytes(found.get(kind, b""))
+    return int.from_bytes(found.get(kind, b"")[:8])

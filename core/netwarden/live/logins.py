@@ -6,6 +6,7 @@ A connection to the SSH port proves nothing: a password guesser has one too.
 """
 
 import contextlib
+import logging
 import os
 import re
 import struct
@@ -13,12 +14,21 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import msgspec
+
+from netwarden import storage
 from netwarden.addresses import Address
+from netwarden.errors import NetwardenError
 from netwarden.live import procfs
+from netwarden.live.namespace import state_file
+
+log = logging.getLogger(__name__)
 
 MOST_PEERS = 4096  # the latest are kept
 SSH_PORT = 22
 
+_KIND, _VERSION = "list of logins", 1
+_SAVE_SECONDS = 3600
 _SESSIONS = Path("/run/systemd/sessions")
 _UTMP, _WTMP = Path("/run/utmp"), Path("/var/log/wtmp")
 _SSHD_SETTINGS = Path("/etc/ssh")
@@ -35,8 +45,11 @@ _PORT = re.compile(
 
 
 class Logins:
-    def __init__(self, remembered: dict[Address, float]) -> None:
-        self.last_seen = remembered  # seconds since 1970
+    def __init__(self) -> None:
+        self._file = state_file("logins")
+        self.last_seen = self._load()  # seconds since 1970
+        self._saved: set[Address] = set()
+        self._save_due = 0.0
         self.ssh_ports = {SSH_PORT} | configured_ssh_ports()
         self._sshd = procfs.Processes("sshd", "sshd-session")
         self._peers_by_pid: dict[str, list[Address]] = {}
@@ -53,6 +66,27 @@ class Logins:
         recent = [item for item in self.last_seen.items() if item[1] >= now - seconds]
         self.last_seen = dict(sorted(recent, key=lambda item: item[1])[-MOST_PEERS:])
         return sorted(self.last_seen, key=lambda peer: peer.packed)
+
+    def save(self) -> None:
+        """Store the logins if there is news, so that they are still recent after a restart."""
+        seen = dict(self.last_seen)
+        if seen.keys() - self._saved or (seen and time.monotonic() > self._save_due):
+            self._saved, self._save_due = set(seen), time.monotonic() + _SAVE_SECONDS
+            try:
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                times = {str(peer): last for peer, last in seen.items()}
+                storage.save(self._file, _KIND, _VERSION, times, {})
+            except (NetwardenError, OSError) as error:
+                log.warning("recent logins will be forgotten at a restart: %s", error)
+
+    def _load(self) -> dict[Address, float]:
+        try:
+            stored = storage.load(self._file, _KIND, _VERSION).meta if self._file.exists() else {}
+            times = msgspec.convert(stored, dict[str, float]).items()
+            return {peer: last for text, last in times if (peer := procfs.plain_address(text))}
+        except (NetwardenError, OSError, msgspec.ValidationError) as error:
+            log.warning("logins from before this start are not known: %s", error)
+            return {}
 
     def _new_in_wtmp(self) -> Iterator[tuple[Address, float]]:
         with contextlib.suppress(OSError):

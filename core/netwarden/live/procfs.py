@@ -3,6 +3,7 @@
 import contextlib
 import ipaddress
 import os
+import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,10 @@ from typing import NamedTuple
 from netwarden.addresses import Address
 
 ESTABLISHED, LISTENING = 0x01, 0x0A
+# A line of /proc/net/tcp in one of those states: the port, the peer, the state and the inode
+_SOCKET = re.compile(
+    r":([0-9A-F]{4}) ([0-9A-F]{8}|[0-9A-F]{32}):\w+ (01|0A)(?: +\S+){5} +([0-9]{1,20}) "
+)
 
 
 class TcpSocket(NamedTuple):
@@ -37,16 +42,13 @@ def plain_address(text: str | bytes) -> Address | None:
     return getattr(address, "ipv4_mapped", None) or address
 
 
-def tcp_sockets() -> Iterator[TcpSocket]:
+def tcp_sockets(folder: Path = Path("/proc/thread-self/net")) -> Iterator[TcpSocket]:
     """Yield this network namespace's listening and established sockets."""
     for name in "tcp", "tcp6":
-        for line in read_if_there(Path("/proc/thread-self/net", name)).splitlines()[1:]:
-            _, local, remote, state, *rest = line.split()
-            if int(state, 16) in (ESTABLISHED, LISTENING):
-                words = bytes.fromhex(remote.partition(":")[0])  # each in the machine's order
-                raw = b"".join(struct.pack("=I", *word) for word in struct.iter_unpack(">I", words))
-                if peer := plain_address(raw):
-                    yield TcpSocket(int(local[-4:], 16), peer, int(state, 16), int(rest[5]))
+        for port, remote, state, inode in _SOCKET.findall(read_if_there(folder / name)):
+            words = struct.iter_unpack(">I", bytes.fromhex(remote))  # each in the machine's order
+            if peer := plain_address(b"".join(struct.pack("=I", *word) for word in words)):
+                yield TcpSocket(int(port, 16), peer, int(state, 16), int(inode))
 
 
 def socket_inodes(pid: str) -> set[int]:

@@ -178,7 +178,7 @@ class Session:
             try:
                 self._describe_site()
                 if self._enforce:
-                    self._survey.save()
+                    self._survey.logins.save()
             except Exception as error:  # pyroute2 has errors of its own; the last survey stands
                 if str(error) != trouble:
                     log.warning(

@@ -3,32 +3,24 @@
 import contextlib
 import dataclasses
 import errno
-import logging
 import socket
 import time
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from netwarden import storage
 from netwarden.addresses import Address, Network, Networks
 from netwarden.context import PRIVATE, Site
-from netwarden.errors import NetwardenError
 from netwarden.live import procfs
 from netwarden.live.logins import Logins
-from netwarden.live.namespace import state_file
 from netwarden.live.resolvers import configured_resolvers
 from netwarden.live.routing import read_routing
 from netwarden.live.settings import WatchSettings
 
-log = logging.getLogger(__name__)
-
-_KIND, _VERSION = "list of logins", 1
 _GATEWAY = "a gateway"
 _DAY = 86_400
 _CHANGES = 0x551  # RTMGRP_LINK, and the groups for addresses and routes of both families
 _FILES_SECONDS = 10
 _MOST_ASKED = 16  # more servers than this are the name servers that a recursive resolver visits
-_SAVE_SECONDS = 3600
 _REST = 20  # times as long as reading the routes took, so that a large, busy table costs little
 
 
@@ -38,18 +30,16 @@ class Survey:
     def __init__(self, interfaces: Iterable[str] = ()) -> None:
         self._asked: tuple[Address, ...] = ()
         self._interfaces = tuple(interfaces)
-        self._file = state_file("logins")
-        self._logins = Logins(self._load_logins())
+        self.logins = Logins()
         self._ports_in_use = _ports_in_use()
         self._changes = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
         self._changes.bind((0, _CHANGES))
         self._routing = read_routing()
         self._uplinks = self._routing.uplinks()  # an uplink that loses its route is one still
         self._configured = configured_resolvers()
-        self._routes_due = self._files_due = self._save_due = 0.0
+        self._routes_due = self._files_due = 0.0
         self._routes_stale = False
         self._described: object = None
-        self._saved: set[Address] = set()
         self.addressed = self._routing.addressed()
 
     def close(self) -> None:
@@ -62,7 +52,7 @@ class Survey:
     def describe(self, site: Site, given: Site, settings: WatchSettings) -> None:
         """Look again, and bring `site` up to date. `given` is what the user said of it."""
         self._look()
-        routing, peers = self._routing, self._logins.peers(settings.login_days * _DAY)
+        routing, peers = self._routing, self.logins.peers(settings.login_days * _DAY)
         resolvers = [*self._configured, *self._asked]
         if (facts := (given, routing, resolvers, peers)) != self._described:
             own = [address for _, address in routing.addresses]
@@ -80,28 +70,7 @@ class Survey:
             }
             self._described = facts
         site.watched = () if settings.filter else routing.with_those_above(self._interfaces)
-        site.kept_ports = frozenset(self._logins.ssh_ports | self._ports_in_use)
-
-    def save(self) -> None:
-        """Store the logins if there is news, so that they are still recent after a restart."""
-        seen = dict(self._logins.last_seen)
-        if seen.keys() - self._saved or (seen and time.monotonic() > self._save_due):
-            self._saved, self._save_due = set(seen), time.monotonic() + _SAVE_SECONDS
-            try:
-                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                times = {str(peer): last for peer, last in seen.items()}
-                storage.save(self._file, _KIND, _VERSION, times, {})
-            except (NetwardenError, OSError) as error:
-                log.warning("recent logins will be forgotten at a restart: %s", error)
-
-    def _load_logins(self) -> dict[Address, float]:
-        try:
-            times = storage.load(self._file, _KIND, _VERSION).meta if self._file.exists() else {}
-            peers = ((procfs.plain_address(text), float(last)) for text, last in times.items())
-            return {peer: last for peer, last in peers if peer}
-        except (NetwardenError, OSError, TypeError, ValueError) as error:
-            log.warning("logins from before this start are not known: %s", error)
-            return {}
+        site.kept_ports = frozenset(self.logins.ssh_ports | self._ports_in_use)
 
     def _look(self) -> None:
         now = time.monotonic()

@@ -40,7 +40,10 @@ def test_any_record_gives_a_real_address_or_none(tmp_path, host, address):
 def test_our_own_login_is_current_and_old_ones_lapse(monkeypatch):
     monkeypatch.setenv("SSH_CONNECTION", "::ffff:203.0.113.9 50000 192.0.2.1 22")
     recent, old = ip_address("203.0.113.1"), ip_address("203.0.113.2")
-    peers = Logins({recent: time.time() - 50, old: time.time() - 150}).peers(100)
+    earlier = Logins()
+    earlier.last_seen = {recent: time.time() - 50, old: time.time() - 150}
+    earlier.save()
+    peers = Logins().peers(100)
     assert {recent, ip_address("203.0.113.9")} <= set(peers)
     assert old not in peers
 
