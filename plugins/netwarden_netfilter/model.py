@@ -1,19 +1,26 @@
 """A rule set, in one form for both languages."""
 
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from netwarden.errors import NetwardenError
 from netwarden.records import ACCEPT, DEPENDS, DROP, REJECT
+from netwarden.settings import suggestion
 from netwarden.text import printable
 from netwarden_netfilter.conditions import Condition, Match
 from netwarden_netfilter.packet import LAST_MARK, UNTRACKED
 from netwarden_netfilter.ranges import Ranges, single
 
-MOST_CLAUSES = 200_000
+MOST_CLAUSES = 200_000  # and as many chains
+MOST_PARTS = 256  # matches, options or statements of one rule; the kernel takes fewer
+MOST_STEPS = 5_000_000  # rules and elements that reading goes through again; see `Ruleset.spend`
 MOST_DEPTH = 64  # of chains that jump to chains; nftables itself allows 16
 LONGEST_QUOTE = 60  # characters of a file that an error message repeats
+MOST_SUGGESTED, LONGEST_HINT = 500, 200  # names that are compared, and characters of the result
+_SMALL_SET = 16  # ranges
 
 # What a clause does. The verdicts of `netwarden.records` are actions too.
 VERDICTS = (ACCEPT, DROP, REJECT, DEPENDS)
@@ -102,6 +109,12 @@ def quote(word: object) -> str:
     return repr(text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}...")
 
 
+def hint(word: object, known: Iterable[str]) -> str:
+    """Return the end of a message that offers the nearest known name, or a short list of them."""
+    text = suggestion(str(word)[:LONGEST_QUOTE], itertools.islice(known, MOST_SUGGESTED))
+    return text if len(text) <= LONGEST_HINT else ""
+
+
 @dataclass
 class Ruleset:
     path: Path
@@ -112,6 +125,8 @@ class Ruleset:
     # The starts of the keys of unknown tests whose result a rule may change, such as "ip dscp"
     unsteady: set[str] = field(default_factory=set)
     _clauses: int = 0
+    _steps: int = 0
+    _large_sets: set[int] = field(default_factory=set)  # by identity, since rules share them
 
     def add_rule(self, rule: Rule, parts: list[tuple[Condition, Action]]) -> None:
         """Append a rule to its chain."""
@@ -121,8 +136,24 @@ class Ruleset:
             self._clauses += len(condition) or 1
             for match in condition:
                 clauses.append(Clause(match, action, number))
-        if self._clauses > MOST_CLAUSES:
-            raise RuleError(rule.place, f"the rule set has over {MOST_CLAUSES:,} rules, the limit")
+                for values in match.fields.values():
+                    if len(values) > _SMALL_SET and id(values) not in self._large_sets:
+                        self._large_sets.add(id(values))
+                        self.spend(len(values))
+        self.refuse_excess(self._clauses, rule.place)
+
+    def refuse_excess(self, count: int, place: Place, what: str = "rules") -> None:
+        if count > MOST_CLAUSES:
+            raise RuleError(place, f"the rule set has over {MOST_CLAUSES:,} {what}, the limit")
+
+    def spend(self, steps: int) -> None:
+        """Count the work that a short line can cause, by searching a chain or copying a set."""
+        self._steps += steps
+        if self._steps > MOST_STEPS:
+            raise NetwardenError(
+                f"{self.path} edits long chains or combines large sets too often: that goes"
+                f" through over {MOST_STEPS:,} rules and elements, the limit"
+            )
 
     def note(self, sentence: str) -> None:
         self.notes[sentence] = None

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from netwarden.addresses import to_address
-from netwarden.settings import suggestion
-from netwarden_netfilter.model import BadWordError
+from netwarden_netfilter.model import BadWordError, hint
 from netwarden_netfilter.packet import IPV4_BASE
 from netwarden_netfilter.ranges import Range
 
@@ -96,7 +95,6 @@ ICMP_MESSAGES = {
 }
 
 BITS = {4: 32, 6: 128}
-MOST_SUGGESTED = 300  # a longer list of names is no help in a message
 _NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,32}|[0-9]{1,39}")
 _HOST_NAME = re.compile(r"(?![0-9.]+(-|$))[\w-]+(\.[\w-]+)*\.?(?<![.][0-9])")
 
@@ -112,8 +110,7 @@ def number(word: object, largest: int, what: str, names: Mapping[str, int] | Non
         return value
     if names and text.lower() in names:
         return names[text.lower()]
-    hint = suggestion(text.lower()[:MOST_SUGGESTED], names or ())
-    raise BadWordError(word, f"is not {what}{hint if len(hint) < MOST_SUGGESTED else ''}")
+    raise BadWordError(word, f"is not {what}{hint(text.lower(), names or ())}")
 
 
 def port(word: object) -> int:

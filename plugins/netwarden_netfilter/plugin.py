@@ -22,7 +22,8 @@ _SIGNS = r"""(?mx)^[ \t]*(?:
   | (?P<iptables>\*(?:filter|nat|mangle|raw|security)\b | \#\ Generated\ by\ ip6?tables
       | (?:-t\ \w+\ )?-[APN][ \t]+\S+(?:[ \t]+(?:[-!]|ACCEPT|DROP)|[ \t]*$))
   | (?P<nft>\#!\S*/nft\b | (?:flush\ ruleset|define[ \t]+\w+[ \t]*=|include[ \t]+"
-      | (?:(?:add|create|delete|destroy|flush)[ \t]+)?table[ \t]+(?:\S+[ \t]*){1,2}(?:[{;\#]|$)
+      | (?:(?:add|create|delete|destroy|flush)[ \t]+)?table[ \t]+(?:\S+[ \t]+)?
+        [^\s{;\#]+[ \t]*(?:[{;\#]|$)
       | (?:add|insert)[ \t]+(?:rule|chain|set)[ \t]))
   | (?P<script>(?:sudo\ )?(?:\S*/)?(?:ip6?tables|\$\{?IP6?T\w*\}?)[ \t]+(?:-[tw]\ \w*\ ?)*-[AIP]\ )
   | (?P<listing>Chain\ \S+\ \(policy\ )
@@ -45,24 +46,26 @@ class Netfilter:
         return Firewall(ruleset, settings)
 
 
+def _unpasted(text: str) -> str:
+    return re.sub(_PASTED, "", text) if "\x1b" in text or "`" in text else text
+
+
 def read_ruleset(path: Path, text: str) -> Ruleset | None:
     """Return the rule set, or None if the text is in none of netfilter's formats."""
     refusal = None
-    if "\x1b[" in text or "```" in text:
-        text = re.sub(_PASTED, "", text)
-    for sign in re.finditer(_SIGNS, text[:OPENING]):
+    for sign in re.finditer(_SIGNS, _unpasted(text[:OPENING])):
         if sign.lastgroup == "iptables":
             from netwarden_netfilter.iptables.reader import read_iptables
 
-            return read_iptables(path, text)
+            return read_iptables(path, _unpasted(text))
         if sign.lastgroup == "nft":
             from netwarden_netfilter.nft.script import read_script
 
-            return read_script(path, text)
+            return read_script(path, _unpasted(text))
         if sign.lastgroup == "json":
             from netwarden_netfilter.nft.document import read_document
 
-            return read_document(path, text)
+            return read_document(path, _unpasted(text))
         refusal = refusal or sign.lastgroup
     if refusal == "script":
         raise NetwardenError(f"{path} is a shell script, which is not run; use iptables-save")

@@ -5,11 +5,15 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from netwarden.errors import NetwardenError
 from netwarden.records import ACCEPT, DROP
-from netwarden.settings import suggestion
 from netwarden_netfilter import model, names
 from netwarden_netfilter.iptables.rule import RuleReader
-from netwarden_netfilter.model import BadWordError, Chain, Place, Rule, RuleError, Ruleset
+from netwarden_netfilter.model import BadWordError, Chain, Place, Rule, RuleError, Ruleset, hint
+
+MOST_LINES = 1_000_000
+LONGEST_RULE = 10_240  # characters, as in iptables-restore
+MOST_TABLES = 1000  # with those that come again
 
 # Each table's priority, and the hooks of its built-in chains
 _TABLES = {
@@ -57,10 +61,15 @@ class _Section:
 
 
 def read_iptables(path: Path, text: str) -> Ruleset:
+    if text.count("\n") > MOST_LINES:
+        raise NetwardenError(f"{path} has over {MOST_LINES:,} lines, the limit for iptables")
     source = text.split("\n")
     lines = [(number, line) for number, raw in enumerate(source, 1) if (line := raw.strip())]
     saved = any(line[0] == "*" and _TABLE.fullmatch(line) for _, line in lines)
     sections = _saved_sections(path, lines) if saved else _listed_sections(lines)
+    if len(sections) > MOST_TABLES:
+        cause = f"there are over {MOST_TABLES:,} tables, the limit"
+        raise RuleError(Place(path, sections[MOST_TABLES].line), cause)
     ruleset = Ruleset(path)
     tables: dict[tuple[str, tuple[int, ...]], _Table] = {}
     for section, families in zip(sections, _families(path, sections), strict=True):
@@ -68,9 +77,9 @@ def read_iptables(path: Path, text: str) -> Ruleset:
             ruleset.note(f"Table {section.table} comes again on line {section.line}, which counts.")
         for each in families if _marks_families(section) else (0,):
             own = (each,) if each else families
-            tables[section.table, own] = _Table(path, source, section, own)
+            tables[section.table, own] = _Table(ruleset, source, section, own)
     for table in tables.values():
-        table.add_to(ruleset)
+        table.add_rules()
     ruleset.families = tuple(sorted({family for _, own in tables for family in own}))
     return ruleset
 
@@ -163,14 +172,15 @@ class _Table:
     """Carries out the commands of a section."""
 
     def __init__(
-        self, path: Path, source: list[str], section: _Section, families: tuple[int, ...]
+        self, ruleset: Ruleset, source: list[str], section: _Section, families: tuple[int, ...]
     ) -> None:
-        self._path, self._source, self._name, self._families = path, source, section.table, families
+        self._ruleset, self._path, self._source = ruleset, ruleset.path, source
+        self._name, self._families = section.table, families
         self._chains: dict[str, Chain] = {}
         self._rules: dict[str, list[tuple[int, str, str]]] = {}  # line, whole text, options
         if section.table not in _TABLES:
-            cause = f"there is no table {section.table}{suggestion(section.table[:99], _TABLES)}"
-            raise RuleError(Place(path, section.line), cause)
+            cause = f"there is no table {section.table}{hint(section.table, _TABLES)}"
+            raise RuleError(Place(self._path, section.line), cause)
         priority, hooks = _TABLES[section.table]
         for hook in hooks:
             chain = self._declare(hook.upper(), section.line)
@@ -185,8 +195,9 @@ class _Table:
             except BadWordError as error:
                 raise self._located(error, number) from None
 
-    def add_to(self, ruleset: Ruleset) -> None:
-        reader = RuleReader(self._families[0], self._chains)
+    def add_rules(self) -> None:
+        ruleset = self._ruleset
+        reader = RuleReader(self._families[0], self._chains, ruleset.spend)
         ruleset.chains += self._chains.values()
         for name, chain in self._chains.items():
             for number, line, options in self._rules[name]:
@@ -199,6 +210,8 @@ class _Table:
             ruleset.note(f"{target} is no chain of table {self._name}, so it is a target module.")
 
     def _carry_out(self, number: int, line: str) -> None:
+        if len(line) > LONGEST_RULE:
+            raise BadWordError(line, f"is longer than {LONGEST_RULE:,} characters, the limit")
         if line[0] == ":":
             name, policy, *_ = *line[1:].split(), "-", "-"
             self._declare(name, number)
@@ -233,13 +246,16 @@ class _Table:
             at = max(names.number(first, len(rules) + (verb == "-I"), "a rule's number") - 1, 0)
             options = "".join(rest)
         elif verb != "-I":
-            same = [at for at, rule in enumerate(rules) if rule[2].split() == options.split()]
-            if not same:
+            words = options.split()
+            at = next((at for at, rule in enumerate(rules) if rule[2].split() == words), -1)
+            if at < 0:
                 raise BadWordError(verb, "names no rule that is spelled the same")
-            at = same[0]
+            self._ruleset.spend(at)
+        self._ruleset.spend(len(rules) // 1000)  # moving the later ones is quick
         rules[at : at + (verb != "-I")] = [] if verb == "-D" else [(number, line, options)]
 
     def _clear(self, verb: str, chains: list[str]) -> None:
+        self._ruleset.spend(len(chains))
         for name in chains:
             if verb == "-F":
                 self._rules[name] = []
@@ -248,7 +264,9 @@ class _Table:
 
     def _declare(self, name: str, number: int) -> Chain:
         if name not in self._chains:
-            self._chains[name] = Chain(self._name, name, Place(self._path, number), self._families)
+            place = Place(self._path, number)
+            self._ruleset.refuse_excess(len(self._chains) + 1, place, "chains")
+            self._chains[name] = Chain(self._name, name, place, self._families)
             self._rules[name] = []
         return self._chains[name]
 
@@ -262,8 +280,8 @@ class _Table:
 
     def _chain(self, name: str) -> Chain:
         if name not in self._chains:
-            hint = suggestion(name[:99], list(self._chains)[:20])
-            raise BadWordError(name, f"is not a chain of table {self._name}{hint}")
+            cause = f"is not a chain of table {self._name}{hint(name, self._chains)}"
+            raise BadWordError(name, cause)
         return self._chains[name]
 
     def _located(self, error: BadWordError, number: int) -> RuleError:

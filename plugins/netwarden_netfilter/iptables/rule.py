@@ -1,16 +1,17 @@
 """Turn the options of one rule into its condition and action."""
 
 import difflib
+import itertools
 import re
+from collections.abc import Callable
 
 from netwarden.records import DEPENDS
-from netwarden.settings import suggestion
 from netwarden_netfilter import names
 from netwarden_netfilter.conditions import Condition, all_of
 from netwarden_netfilter.iptables.matches import BASIC, MODULES, read_module, read_option
 from netwarden_netfilter.iptables.options import Option, split_options
 from netwarden_netfilter.iptables.targets import STANDARD, read_target
-from netwarden_netfilter.model import GOTO, JUMP, Action, BadWordError, Chain
+from netwarden_netfilter.model import GOTO, JUMP, MOST_PARTS, Action, BadWordError, Chain, hint
 
 _MATCH, _GOTO = ("-m", "--match"), ("-g", "--goto")
 _TARGET = ("-j", "--jump", *_GOTO)
@@ -20,7 +21,7 @@ _IMPLIED = {
     names.PROTOCOLS[name]: name
     for name in ("tcp", "udp", "icmp", "icmp6", "sctp", "dccp", "udplite", "esp", "ah", "mh")
 }
-_TYPO_LIKENESS = 0.8
+_TYPO_LIKENESS, _CHAINS_COMPARED, _COMPARISON_STEPS = 0.8, 100, 10
 
 # As iptables-save writes a rule: addresses first, and the target last. Rules repeat these parts.
 _SAVED = re.compile(r"(-s \S+ )?(-d \S+ )?((?!.*-[sd] )-[^#]*)")
@@ -29,10 +30,9 @@ _SAVED = re.compile(r"(-s \S+ )?(-d \S+ )?((?!.*-[sd] )-[^#]*)")
 class RuleReader:
     """Reads the rules of one table."""
 
-    def __init__(self, family: int, chains: dict[str, Chain]) -> None:
+    def __init__(self, family: int, chains: dict[str, Chain], spend: Callable[[int], None]) -> None:
         self.unknown_targets: dict[str, None] = {}
-        self._family = family
-        self._chains = chains
+        self._family, self._chains, self._spend = family, chains, spend
         self._rests: dict[tuple[str, str], tuple[Condition, Action]] = {}
         self._addresses: dict[str, Condition] = {}
         self._modules: dict[tuple[str, tuple[Option, ...]], Condition] = {}
@@ -54,6 +54,9 @@ class RuleReader:
         return self._addresses[text]
 
     def _read_options(self, options: list[Option], hook: str) -> tuple[Condition, Action]:
+        if len(options) > MOST_PARTS:
+            cause = f"takes the rule past {MOST_PARTS} options, the limit"
+            raise BadWordError(options[MOST_PARTS].name, cause)
         parts: list[Condition] = []
         modules: list[tuple[str, list[Option]]] = []
         target: Option | None = None
@@ -95,11 +98,14 @@ class RuleReader:
         if action := read_target(name, options, self._family, hook):
             return action
         # A target module's name is in capitals, and this file cannot tell which are installed.
-        known = [*self._chains, *STANDARD, "REJECT"]
-        mistyped = not options and difflib.get_close_matches(name, known[-99:], 1, _TYPO_LIKENESS)
-        if mistyped or not name.isupper() or target.name in _GOTO:
-            hint = f"; did you mean {mistyped[0]}?" if mistyped else ""
-            raise BadWordError(name, f"is neither a target nor a chain of this table{hint}")
+        unknown = "is neither a target nor a chain of this table"
+        known = [*itertools.islice(reversed(self._chains), _CHAINS_COMPARED), *STANDARD, "REJECT"]
+        if not options and name not in self.unknown_targets:
+            self._spend(_COMPARISON_STEPS * len(known))
+            for near in difflib.get_close_matches(name, known, 1, _TYPO_LIKENESS):
+                raise BadWordError(name, f"{unknown}; did you mean {near}?")
+        if not name.isupper() or target.name in _GOTO:
+            raise BadWordError(name, unknown)
         self.unknown_targets[name] = None
         return Action(DEPENDS, reason=f"the unknown target {name}")
 
@@ -136,5 +142,5 @@ def _owner(
         return implied[1], option
     if option.name in MODULES["tcp"]:
         raise BadWordError(option.name, "needs a protocol that has it, such as -p tcp")
-    hint = suggestion(option.name[:99], owners) if owners else ""
-    raise BadWordError(option.name, f"is not an option of this rule's modules{hint}")
+    cause = f"is not an option of this rule's modules{hint(option.name, owners)}"
+    raise BadWordError(option.name, cause)

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from netwarden.records import ACCEPT, DROP
-from netwarden.settings import suggestion
 from netwarden_netfilter import model, packet, ranges
-from netwarden_netfilter.model import BadWordError, Chain, Place, Ruleset
+from netwarden_netfilter.model import BadWordError, Chain, Place, Ruleset, hint
 from netwarden_netfilter.nft.spelling import spell
 from netwarden_netfilter.nft.vocabulary import FAMILIES
 
@@ -57,24 +56,16 @@ class Catalog:
         self.created: list[Chain] = []
         self.incomplete = False  # an included file is missing
         self.at = Place(path, 1)  # what is being worked on
-        self.texts: dict[Path, str] = {}  # of the files that were read
-
-    def locate(self, word: Any, rule: Place) -> Place:
-        """Return the place of a word, which a variable or a set may have brought from elsewhere."""
-        if hasattr(word, "start_pos"):
-            for path in rule.path, *self.texts:
-                if self.texts[path][word.start_pos : word.end_pos].strip('"') == word:
-                    return Place(path, word.line, word.column)
-        return rule
 
     def table(self, family: str, name: str) -> Table:
         if family not in FAMILIES:
-            raise BadWordError(family, f"is not a family{suggestion(str(family)[:99], FAMILIES)}")
+            raise BadWordError(family, f"is not a family{hint(family, FAMILIES)}")
         return self.tables.setdefault((str(family), str(name)), Table(str(family), str(name)))
 
     def chain(self, table: Table, name: str, place: Place) -> Chain:
         name = str(name)
         if name not in table.chains:
+            self.ruleset.refuse_excess(len(self.created) + 1, place, "chains")
             table.chains[name] = Chain(str(table), name, place, FAMILIES[table.family])
             table.drafts[name] = []
             self.created.append(table.chains[name])
@@ -91,6 +82,7 @@ class Catalog:
         """Carry out add, insert, replace or delete. `at` may give an `index` or a `handle`."""
         drafts = self.drafts(table, chain, draft.place)
         index = at.get("index")
+        self.ruleset.spend(len(drafts) if "handle" in at else len(drafts) // 1000)
         if "handle" in at:
             index = next((n for n, each in enumerate(drafts) if each.handle == at["handle"]), None)
         if at and (index is None or index >= len(drafts)):
@@ -103,6 +95,7 @@ class Catalog:
             drafts[start:stop] = [] if verb in ("delete", "destroy") else [draft]
 
     def flush_ruleset(self, family: str | None) -> None:
+        self.ruleset.spend(len(self.tables))
         self.tables = {
             key: each for key, each in self.tables.items() if family not in (None, key[0])
         }
@@ -113,6 +106,7 @@ class Catalog:
         if kind == "table" and not flush:
             del self.tables[table.family, table.name]
         elif kind in ("table", "chain"):
+            self.ruleset.spend(len(table.chains) if kind == "table" else 1)
             for chain in list(table.chains) if kind == "table" else {name} & table.chains.keys():
                 table.drafts[chain] = []
                 if not flush:
@@ -122,24 +116,24 @@ class Catalog:
             if not flush:
                 del table.sets[name]
 
+    def remove_elements(self, found: NamedSet, elements: list[Any]) -> None:
+        def key(element: Any) -> str:
+            return spell(element[0] if isinstance(element, list) else element)
+
+        self.ruleset.spend(len(found.elements))
+        unwanted = set(map(key, elements))
+        found.elements = [each for each in found.elements if key(each) not in unwanted]
+
 
 def named_set(table: Table, name: str) -> NamedSet:
     return table.sets.setdefault(str(name), NamedSet())
-
-
-def remove_elements(found: NamedSet, elements: list[Any]) -> None:
-    def key(element: Any) -> str:
-        return spell(element[0] if isinstance(element, list) else element)
-
-    unwanted = set(map(key, elements))
-    found.elements = [each for each in found.elements if key(each) not in unwanted]
 
 
 def attach(chain: Chain, kind: str, hook: str, priority: int) -> None:
     """Make a chain a base chain."""
     for word, known, what in (kind, _TYPES, "a chain's type"), (hook, model.HOOKS, "a hook"):
         if word not in known:
-            raise BadWordError(word, f"is not {what}{suggestion(str(word)[:99], known)}")
+            raise BadWordError(word, f"is not {what}{hint(word, known)}")
     chain.hook, chain.nat, chain.priority = str(hook), kind == "nat", priority
 
 

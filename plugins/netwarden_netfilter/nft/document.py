@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from netwarden.errors import NetwardenError
-from netwarden_netfilter.model import BadWordError, Place, RuleError, Ruleset
+from netwarden_netfilter.model import MOST_PARTS, BadWordError, Place, RuleError, Ruleset
 from netwarden_netfilter.nft import catalog as objects
 from netwarden_netfilter.nft.catalog import Catalog, Draft, Table
 from netwarden_netfilter.nft.lowering import lower
 from netwarden_netfilter.nft.spelling import spell
+from netwarden_netfilter.nft.syntax import Source
+from netwarden_netfilter.nft.vocabulary import REMOVING, VERBS
 
-_VERBS = ("add", "create", "insert", "replace", "delete", "destroy", "flush")
+MOST_VALUES = 10_000_000  # counted by commas and opening brackets
+
 _KINDS = ("table", "chain", "rule", "set", "map", "element")
 _LIST = re.compile(r'\s*(?:\{\s*"nftables"\s*:\s*)?\[\s*')
 _GAP = re.compile(r"\s*,?\s*")
@@ -24,6 +27,8 @@ _WRONG_SHAPE = (KeyError, TypeError, AttributeError, ValueError, IndexError, Sto
 
 
 def read_document(path: Path, text: str) -> Ruleset:
+    if sum(map(text.count, ",[{")) > MOST_VALUES:
+        raise NetwardenError(f"{path} has over {MOST_VALUES:,} JSON values, the limit")
     catalog = Catalog(path)
     try:
         for place, command in _commands(path, _WARNING.sub("", text)):
@@ -48,18 +53,16 @@ def _commands(path: Path, text: str) -> Iterator[tuple[Place, Any]]:
     if not (opening := _LIST.match(text)):
         yield from ((Place(path, 1), command) for command in commands)
         return
-    decoder, at, counted, line, line_start = json.JSONDecoder(), opening.end(), 0, 1, 0
+    decoder, source, at = json.JSONDecoder(), Source(path, text), opening.end()
     for command in commands:
-        line += text.count("\n", counted, at)
-        line_start, counted = max(line_start, text.rfind("\n", counted, at) + 1), at
-        yield Place(path, line, at - line_start + 1), command
+        yield source.place(at), command
         gap = _GAP.match(text, decoder.raw_decode(text, at)[1])
         at = gap.end() if gap else at
 
 
 def _carry_out(catalog: Catalog, command: dict[str, Any], place: Place) -> None:
     (kind, body), verb = next(iter(command.items())), "add"
-    listed = kind not in _VERBS  # in a listing, a handle is the rule's own
+    listed = kind not in VERBS  # in a listing, a handle is the rule's own
     if not listed:
         verb, (kind, body) = kind, next(iter(body.items()))
     if kind == "ruleset":
@@ -67,10 +70,12 @@ def _carry_out(catalog: Catalog, command: dict[str, Any], place: Place) -> None:
     if kind not in _KINDS:
         return
     table = catalog.table(body["family"], body["name" if kind == "table" else "table"])
-    removing = verb in ("delete", "destroy", "flush")
+    removing = verb in REMOVING
     if kind == "rule":
         if listed and body["chain"] not in table.chains:
             raise BadWordError(body["chain"], f"is not a chain of table {table}")
+        if len(body.get("expr", ())) > MOST_PARTS:
+            raise RuleError(place, f"this rule has over {MOST_PARTS} parts, the limit")
         at = {} if listed else {how: int(body[how]) for how in ("index", "handle") if how in body}
         text = " ".join(map(spell, body.get("expr", ())))
         statements = [_AS_TEXT if isinstance(each, str) else each for each in body.get("expr", ())]
@@ -78,7 +83,7 @@ def _carry_out(catalog: Catalog, command: dict[str, Any], place: Place) -> None:
         draft = Draft(place, text, statements, body.get("handle") if listed else None)
         catalog.add_rule(table, body["chain"], draft, verb, at)
     elif kind == "element" and removing:
-        objects.remove_elements(objects.named_set(table, body["name"]), _elements(body))
+        catalog.remove_elements(objects.named_set(table, body["name"]), _elements(body))
     elif removing:
         catalog.remove(verb, kind, table, body["name"])
     else:

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from lark import Token
-
-from netwarden.settings import suggestion
-from netwarden_netfilter.model import BadWordError
+from netwarden_netfilter.model import BadWordError, hint
 from netwarden_netfilter.nft import vocabulary as words
-from netwarden_netfilter.nft.syntax import Cursor, Nested, first_token, not_among
+from netwarden_netfilter.nft.syntax import Cursor, Nested, Token, not_among
 
 Json = Any
 
 MOST_EXPANDED = 5_000_000  # values that a file's variables may stand for, all uses together
+_VALUE_CHARACTERS = 64  # a longer word counts as several values
 
 # From the loosest binding to the tightest
 _OPERATORS = {"|": 0, "or": 0, "^": 1, "xor": 1, "&": 2, "and": 2}
@@ -37,8 +35,7 @@ class Variables:
         if token[1:] not in self.values:
             if self.incomplete:
                 return {"undefined": token}
-            hint = suggestion(token[1:99], list(self.values)[-20:])
-            raise BadWordError(token, f"is not defined{hint}")
+            raise BadWordError(token, f"is not defined{hint(token[1:], self.values)}")
         value, size = self.values[token[1:]]
         self.spent += size
         if self.spent > MOST_EXPANDED:
@@ -93,19 +90,17 @@ class Expressions:
 
     def primary(self, cursor: Cursor, keys: bool = False) -> Json:
         item = cursor.take()
-        self._variables.spent += 1
+        self._variables.spent += 1 + len(item) // _VALUE_CHARACTERS
         if isinstance(item, Nested):
-            if item.opening == "{":
+            if item == "{":
                 return {"set": self.elements(item)}
             inner = Cursor(item.statements[0])
             value = self.read(inner, keys=keys)
             inner.finish()
             return value
-        if item.type in ("WORD", "SET") or item == "*":
-            return item
-        if item.type == "QUOTED":
-            return item.update(value=item[1:-1])
-        if item.type == "VARIABLE":
+        if item.is_name or item[0] in "@*":
+            return item.unquoted()
+        if item[0] == "$":
             return self._variables.look_up(item)
         if item != "[":
             raise BadWordError(item, "stands where a value is expected")
@@ -115,10 +110,10 @@ class Expressions:
 
     def elements(self, block: Nested) -> list[Json]:
         """Read a set's elements. Those of a map are pairs."""
-        cursor = Cursor([item for statement in block.statements for item in statement])
+        cursor = Cursor(block.contents())
         found: list[Json] = []
         while cursor:
-            value = self.read(cursor)
+            value = self._plain(cursor) or self.read(cursor)
             if cursor.peek() in words.ELEMENT_OPTIONS:
                 value = {"elem": {"val": value, **dict.fromkeys(self._options(cursor))}}
             if cursor.accept(":"):
@@ -129,21 +124,35 @@ class Expressions:
                 cursor.keyword((",",), "the ',' between two elements")
         return found
 
+    def _plain(self, cursor: Cursor) -> Json:
+        """Read a lone number, address or prefix, of which a set may hold a million, or nothing."""
+        match cursor.items[cursor.at : cursor.at + 4]:
+            case [word, ",", *_] if word[0].isdigit():
+                value: Json = word
+                size = 1
+            case [word, "/", length, ","] if word[0].isdigit() and length.isdigit():
+                value, size = {"prefix": {"addr": word, "len": length}}, 3
+            case _:
+                return None
+        cursor.at += size
+        self._variables.spent += 1 + len(word) // _VALUE_CHARACTERS
+        return value
+
     def _options(self, cursor: Cursor) -> list[str]:
-        seen = []
+        seen: list[str] = []
         while cursor.peek() not in ("", ",", ":"):
-            seen.append(first_token(cursor.take()).value)
+            seen.append(cursor.take())
         return [word for word in seen if word in words.ELEMENT_OPTIONS]
 
     def _datum(self, cursor: Cursor) -> Json:
         return self.verdict(cursor) if cursor.peek() in VERDICTS else self.read(cursor)
 
     def verdict(self, cursor: Cursor) -> Json:
-        verb = cursor.keyword(VERDICTS, "a verdict").value
+        verb = cursor.keyword(VERDICTS, "a verdict")
         return {verb: {"target": self.primary(cursor)} if verb in ("jump", "goto") else None}
 
     def _key(self, cursor: Cursor) -> Json:
-        word = first_token(cursor.take()).value
+        word = cursor.take()
         if word in _RAW_BASES:
             place = [cursor.accept(",") and cursor.name("a number") for _ in ("offset", "len")]
             return {"payload": {"base": word[1:], "offset": place[0], "len": place[1]}}
@@ -169,7 +178,7 @@ class Expressions:
             return {protocol: self._key(cursor)}
         if cursor.accept("option", "chunk"):
             raw = cursor.peek().startswith("@")
-            option = {"name": first_token(cursor.take("a name"))}
+            option = {"name": cursor.take("a name")}
             if raw:
                 cursor.at += 4  # ,offset,length
             elif cursor.peek() in words.OPTION_FIELDS:
@@ -178,7 +187,7 @@ class Expressions:
         field = cursor.keyword(words.HEADERS[protocol], f"a field of {protocol}")
         if protocol == "arp":
             cursor.accept("ip", "ether")
-        return {"payload": {"protocol": protocol, "field": field.value}}
+        return {"payload": {"protocol": protocol, "field": field}}
 
     def _computed(self, word: str, cursor: Cursor) -> Json:
         if word == "jhash":
@@ -201,25 +210,25 @@ class Expressions:
 
 
 def _fib(cursor: Cursor) -> Json:
-    flags = [cursor.keyword(words.FIB_FLAGS, "an input of fib").value]
+    flags = [cursor.keyword(words.FIB_FLAGS, "an input of fib")]
     while cursor.accept("."):
-        flags.append(cursor.keyword(words.FIB_FLAGS, "an input of fib").value)
+        flags.append(cursor.keyword(words.FIB_FLAGS, "an input of fib"))
     result = cursor.keyword(words.FIB_RESULTS, "a result of fib")
-    return {"fib": {"result": result.value, "flags": flags}}
+    return {"fib": {"result": result, "flags": flags}}
 
 
 def _keyed(word: str, cursor: Cursor) -> Json:
-    found = {}
+    found: dict[str, str] = {}
     if word == "ct" and (direction := cursor.accept("original", "reply")):
         found["dir"] = direction
     if word in ("ct", "rt") and (family := cursor.accept("ip", "ip6")):
         found["family"] = family
-    key = first_token(cursor.take(f"a key of {word}"))
-    if key.value not in words.KEYS[word]:
+    key = cursor.take(f"a key of {word}")
+    if key not in words.KEYS[word]:
         raise not_among(key, words.KEYS[word], f"a key of {word}")
     if key == "cgroupv2" and cursor.accept("level"):
         found["level"] = cursor.name("a number")
-    return {word: {"key": key.value, **found}}
+    return {word: {"key": key, **found}}
 
 
 def _members(value: Json, kind: str) -> list[Json]:

@@ -84,9 +84,10 @@ def _numbers(what: str, known: dict[str, int] | None = None, largest: int = 0xFF
 
 
 def _address(family: int, word: Any) -> Range | None:
-    if str(word).isdigit() and family == 4:
+    text = str(word)
+    if text.isdigit() and family == 4:
         value = packet.IPV4_BASE + names.number(word, 0xFFFF_FFFF, "an address")
-    elif not str(word)[-1:].isdigit() and names.is_host_name(word):
+    elif not text[-1:].isdigit() and names.is_host_name(text):
         return None
     else:
         value = names.address(word, family)
@@ -279,7 +280,7 @@ def constant(key: Key, value: Any) -> int | None:
     """Work out a number, a name or an operation on them. Return None for anything else."""
     match value:
         case str() | int():
-            return ranges.single((found,)) if (found := key.read(value)) else None
+            return found[0] if (found := key.read(value)) and found[0] == found[1] else None
         case {"|": list(parts)} | {"&": list(parts)} | {"^": list(parts)} | list(parts):
             numbers = [constant(key, part) for part in parts]
             sign = "|" if isinstance(value, list) else next(iter(value))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from netwarden.records import ACCEPT, DEPENDS, DROP, REJECT, TCP
-from netwarden.settings import suggestion
 from netwarden_netfilter import model, ranges
 from netwarden_netfilter.conditions import (
     ALWAYS,
@@ -16,19 +15,12 @@ from netwarden_netfilter.conditions import (
     equals,
     unknown,
 )
-from netwarden_netfilter.model import (
-    Action,
-    BadWordError,
-    Chain,
-    Change,
-    Rule,
-    RuleError,
-    Ruleset,
-)
+from netwarden_netfilter.model import Action, BadWordError, Chain, Change, Rule, Ruleset, hint
 from netwarden_netfilter.nft.catalog import Catalog, Draft, Table
 from netwarden_netfilter.nft.keys import ADDRESS, FAMILY, PORT, Key, Reader, constant
 from netwarden_netfilter.nft.matching import UNLISTED, Matcher
 from netwarden_netfilter.nft.spelling import spell
+from netwarden_netfilter.nft.syntax import located
 from netwarden_netfilter.nft.vocabulary import FAMILIES
 from netwarden_netfilter.packet import LAST_MARK
 from netwarden_netfilter.ranges import Ranges
@@ -89,7 +81,7 @@ class _Lowering:
             try:
                 parts = self._rule(draft.statements)
             except BadWordError as error:
-                raise RuleError(self._catalog.locate(error.word, draft.place), str(error)) from None
+                raise located(error, draft.place) from None
             self._catalog.ruleset.add_rule(Rule(draft.place, draft.text, chain), parts)
 
     def _rule(self, statements: list[Any]) -> Parts:
@@ -150,9 +142,8 @@ class _Lowering:
             sure = not any(_is_map((body or {}).get(part)) for part in ("addr", "port"))
             return ALWAYS if sure else unknown("a map"), [(_family_of(body or {}), model.SNAT)]
         if kind == "reject":
-            return _REJECT_NEEDS.get((body or {}).get("type", ""), ALWAYS), [
-                (ALWAYS, Action(REJECT))
-            ]
+            needs = _REJECT_NEEDS.get((body or {}).get("type", ""), ALWAYS)
+            return needs, [(ALWAYS, Action(REJECT))]
         if kind == "notrack":
             return ALWAYS, [(ALWAYS, Action(changes=(model.NOTRACK,)))]
         if kind == "xt":
@@ -200,8 +191,7 @@ class _Lowering:
             return table.chains[name]
         if self._catalog.incomplete:
             return None
-        hint = suggestion(str(name)[:99], list(table.chains)[:20])
-        raise BadWordError(name, f"is not a chain of table {table}{hint}")
+        raise BadWordError(name, f"is not a chain of table {table}{hint(name, table.chains)}")
 
     def _choices(self, value: Any) -> list[tuple[Condition, Any]]:
         if _is_map(value):
@@ -242,9 +232,11 @@ class _Lowering:
         return Change(key.field, 0, source=source) if source in _MARKS else Change(key.field, None)
 
     def _destination_nat(self, kind: str, body: dict[str, Any]) -> Parts:
+        addresses, ports = self._choices(body.get("addr")), self._choices(body.get("port"))
+        self._catalog.ruleset.refuse_excess(len(addresses) * len(ports), self._catalog.at)
         parts = []
-        for when, address in self._choices(body.get("addr")):
-            for also, port in self._choices(body.get("port")):
+        for when, address in addresses:
+            for also, port in ports:
                 target = address
                 if isinstance(address, dict) and "concat" in address:
                     target, *_, port = address["concat"]

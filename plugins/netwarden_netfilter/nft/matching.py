@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from netwarden.settings import suggestion
 from netwarden_netfilter import names, ranges
 from netwarden_netfilter.conditions import (
     NEVER,
@@ -14,12 +13,14 @@ from netwarden_netfilter.conditions import (
     unknown,
     unless,
 )
-from netwarden_netfilter.model import BadWordError
+from netwarden_netfilter.model import BadWordError, hint
 from netwarden_netfilter.nft.catalog import Catalog, NamedSet, Table
 from netwarden_netfilter.nft.keys import Key, constant, key_of, masked
 from netwarden_netfilter.nft.spelling import spell
 from netwarden_netfilter.nft.vocabulary import FAMILIES
 from netwarden_netfilter.ranges import Range
+
+Choices = list[tuple[Condition, Any]]
 
 UNLISTED: Any = {"unlisted": None}  # what a map gives for an element that the file does not have
 _METERS = frozenset(("limit", "quota", "ct", "ct count"))
@@ -31,21 +32,24 @@ class Matcher:
 
     def __init__(self, catalog: Catalog, table: Table, filled: set[str]) -> None:
         self._catalog, self._table, self._filled = catalog, table, filled
-        self._lookups: dict[tuple[str, str, bool], Condition] = {}
+        # Rules repeat their matches and maps. They are looked up by `repr`, as JSON has no hash.
+        self._keys: dict[str, list[Key]] = {}
+        self._matches: dict[str, Condition] = {}
+        self._maps: dict[str, Choices] = {}
 
     def keys(self, left: Any) -> list[Key]:
-        parts = left["concat"] if isinstance(left, dict) and "concat" in left else [left]
-        return [key_of(part, FAMILIES[self._table.family]) for part in parts]
+        if (text := repr(left)) not in self._keys:
+            parts = left["concat"] if isinstance(left, dict) and "concat" in left else [left]
+            self._keys[text] = [key_of(part, FAMILIES[self._table.family]) for part in parts]
+        return list(self._keys[text])
 
     def needs(self, left: Any) -> Condition:
         return all_of(*(key.needs for key in self.keys(left)))
 
     def match(self, op: str, left: Any, right: Any) -> Condition:
-        if not _is_reference(right):
-            return self._match(op, left, right)
-        if (lookup := (spell(left), right, op == "!=")) not in self._lookups:
-            self._lookups[lookup] = self._match(op, left, right)
-        return self._lookups[lookup]
+        if (text := repr((op, left, right))) not in self._matches:
+            self._matches[text] = self._match(op, left, right)
+        return self._matches[text]
 
     def _match(self, op: str, left: Any, right: Any) -> Condition:
         keys = self.keys(left)
@@ -63,8 +67,13 @@ class Matcher:
             test = unless(op in ("!=", "!"), test + more)
         return all_of(*(key.needs for key in keys), test)
 
-    def choices(self, left: Any, data: Any) -> list[tuple[Condition, Any]]:
+    def choices(self, left: Any, data: Any) -> Choices:
         """Return each value of a map, with the condition under which a lookup finds it."""
+        if (text := repr((left, data))) not in self._maps:
+            self._maps[text] = self._choices(left, data)
+        return self._maps[text]
+
+    def _choices(self, left: Any, data: Any) -> Choices:
         keys, (found, more) = self.keys(left), self._set(data)
         groups: dict[str, tuple[list[Any], Any]] = {}
         fallbacks = []
@@ -95,8 +104,8 @@ class Matcher:
             return NamedSet([right]), NEVER
         name, sets = right[1:], self._table.sets
         if name not in sets and not self._catalog.incomplete:
-            hint = suggestion(name[:99], list(sets)[:20])
-            raise BadWordError(right, f"is not a set of table {self._table}{hint}")
+            raise BadWordError(right, f"is not a set of table {self._table}{hint(name, sets)}")
+        self._catalog.ruleset.spend(len(sets[name].elements) if name in sets else 0)
         if name not in sets or name in self._filled:
             return sets.get(name, NamedSet()), unknown(f"the content of {right}")
         if sets[name].expires or not sets[name].elements:
@@ -106,6 +115,10 @@ class Matcher:
 
 def _is_reference(right: Any) -> bool:
     return isinstance(right, str) and right.startswith("@")
+
+
+def _is_plain(element: Any) -> bool:
+    return not isinstance(element, dict) or "prefix" in element
 
 
 def _bare(element: Any) -> Any:
@@ -149,6 +162,9 @@ def _among(keys: Sequence[Key], elements: Sequence[Any]) -> Condition:
     rows: list[tuple[Range, ...]] = []
     doubtful: dict[tuple[Range | None, ...], str] = {}
     for element in elements:
+        if len(keys) == 1 and _is_plain(element) and (span := _range(keys[0], element)):
+            rows.append((span,))
+            continue
         parts = _parts(_bare(element), len(keys))
         row = tuple(_range(key, part) for key, part in zip(keys, parts, strict=True))
         if None in row:
@@ -194,9 +210,9 @@ def _parts(element: Any, count: int) -> list[Any]:
 def _range(key: Key, value: Any) -> Range | None:
     if not key.known:
         return None
-    if isinstance(value, str | int):
-        return (0, key.largest) if value == "*" else key.read(value)
     match value:
+        case str() | int():
+            return (0, key.largest) if value == "*" else key.read(value)
         case {"range": [first, last]}:
             low, high = constant(key, first), constant(key, last)
             return None if low is None or high is None else names.span(_word_in(first), low, high)

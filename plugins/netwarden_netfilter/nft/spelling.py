@@ -3,19 +3,14 @@
 from typing import Any
 
 _JOINED = {"concat": " . ", "range": "-", "&": " & ", "|": " | ", "^": " ^ "}
-_SILENT = (
-    "key",
-    "target",
-    "data",
-    "mangle",
-    "expr",
-    "name",
-    "field",
-)  # only their values are written
+# Only their values are written.
+_SILENT = ("key", "target", "data", "mangle", "expr", "name", "field")
 
 
 def spell(value: Any) -> str:
     match value:
+        case str() | int():
+            return str(value)
         case {"match": {"op": op, "left": left, "right": right}}:
             return " ".join(map(spell, (left, right) if op in ("==", "in") else (left, op, right)))
         case {"payload": {"protocol": protocol, "field": name}}:

@@ -1,25 +1,23 @@
 """Read a rule of nftables text into the statements that `nft -j` gives for it."""
 
 from collections.abc import Callable
-from pathlib import Path
 
-from netwarden_netfilter.model import BadWordError
+from netwarden_netfilter.model import MOST_PARTS, BadWordError
 from netwarden_netfilter.nft import vocabulary as words
 from netwarden_netfilter.nft.catalog import Draft
 from netwarden_netfilter.nft.expressions import KEY_WORDS, VERDICTS, Expressions, Json, starts_key
-from netwarden_netfilter.nft.syntax import Cursor, first_token, last_token, not_among, place_of
+from netwarden_netfilter.nft.syntax import Cursor, not_among
 
 _RELATIONS = {
     "==": "==", "eq": "==", "!=": "!=", "ne": "!=", "<": "<", "lt": "<", ">": ">", "gt": ">",
     "<=": "<=", "le": "<=", ">=": ">=", "ge": ">=", "!": "!", "not": "!",
 }  # fmt: skip
+_NAT_TYPES = ("addr", "prefix", "interval")
 
 
 class RuleReader:
-    """Reads the rules of one file."""
-
-    def __init__(self, path: Path, text: str, expressions: Expressions) -> None:
-        self._path, self._text, self._expressions = path, text, expressions
+    def __init__(self, expressions: Expressions) -> None:
+        self._expressions = expressions
         self._readers: dict[str, Callable[[str, Cursor], Json]] = {
             **dict.fromkeys(words.ARGUMENTS, self._with_arguments),
             **dict.fromkeys(("snat", "dnat", "masquerade", "redirect", "tproxy"), self._nat),
@@ -36,13 +34,16 @@ class RuleReader:
         }
 
     def rule(self, cursor: Cursor) -> Draft:
-        start = first_token(cursor.take("a rule"))
+        start = cursor.take("a rule")
         cursor.at -= 1
-        text = self._text[start.start_pos : last_token(cursor.items[-1]).end_pos]
-        statements = []
+        last = cursor.items[-1].last
+        text = start.source.text[start.start : last.start + len(last)]
+        statements: list[Json] = []
         while cursor:
+            if len(statements) == MOST_PARTS:
+                raise BadWordError(start, f"starts a rule of over {MOST_PARTS} parts, the limit")
             statements.append(self._statement(cursor))
-        return Draft(place_of(self._path, start), text, statements)
+        return Draft(start.place, text, statements)
 
     def _statement(self, cursor: Cursor) -> Json:
         word = cursor.peek()
@@ -62,8 +63,8 @@ class RuleReader:
             return {"set" if word in ("add", "update", "delete") else word: body}
         if starts_key(cursor) or word == "(":
             return self._about_key(cursor)
-        token = first_token(cursor.take())
-        if token.type == "FOREIGN":  # the comment has swallowed the verdict too
+        token = cursor.take()
+        if token[0] == "#":  # the comment has swallowed the verdict too
             return {"xt": {"type": "target", "name": token.lstrip("# !").split()[0]}}
         raise not_among(token, [*VERDICTS, *self._readers, *KEY_WORDS], "a match or a statement")
 
@@ -105,18 +106,13 @@ class RuleReader:
         kind = cursor.keyword(("icmp", "icmpv6", "icmpx", "tcp"), "a way to reject")
         cursor.accept("type")
         self._expressions.primary(cursor)
-        return {"type": "tcp reset" if kind == "tcp" else kind.value}
+        return {"type": "tcp reset" if kind == "tcp" else kind}
 
     def _nat(self, word: str, cursor: Cursor) -> Json:
         body: dict[str, Json] = {}
-        if cursor.peek() in ("ip", "ip6") and cursor.peek(1) in (
-            "to",
-            "addr",
-            "prefix",
-            "interval",
-        ):
+        if cursor.peek() in ("ip", "ip6") and cursor.peek(1) in ("to", *_NAT_TYPES):
             body["family"] = cursor.accept("ip", "ip6")
-        while flag := cursor.accept("addr", ".", "port", "prefix", "interval"):
+        while flag := cursor.accept(*_NAT_TYPES, ".", "port"):
             body["type_flags"] = flag
         if cursor.accept("to") or word in ("snat", "dnat"):
             if cursor.peek() != ":":
@@ -140,8 +136,8 @@ class RuleReader:
         return {"set": name, "elem": element, "stmt": statements}
 
     def _set_name(self, cursor: Cursor) -> str:
-        name = first_token(cursor.take("a set"))
-        if name.type != "SET":
+        name = cursor.take("a set")
+        if name[0] != "@":
             raise BadWordError(name, "is not a set, whose name starts with @")
         return name
 
@@ -156,7 +152,7 @@ class RuleReader:
     def _element(self, cursor: Cursor) -> tuple[Json, list[Json]]:
         """Read `{ key timeout 1m limit rate 1/second }`."""
         block = cursor.block()
-        inner = Cursor([item for items in block.statements for item in items] or [block.closing])
+        inner = Cursor(block.contents() or [block.closing])
         key, statements = self._expressions.read(inner, keys=True), []
         while inner:
             if inner.accept("timeout", "expires", ":"):
@@ -176,7 +172,7 @@ class RuleReader:
                 self._expressions.read(cursor, keys=True)
 
     def _xt(self, word: str, cursor: Cursor) -> Json:
-        return {"type": cursor.name("match or target").value, "name": cursor.name()}
+        return {"type": cursor.name("match or target"), "name": cursor.name()}
 
     def _reset(self, word: str, cursor: Cursor) -> Json:
         return self._expressions.read(cursor, keys=True)

@@ -10,6 +10,8 @@ def _lists(**words: str) -> dict[str, frozenset[str]]:
 
 
 FAMILIES = {"ip": (4,), "ip6": (6,), "inet": (4, 6), "netdev": (4, 6), "bridge": (), "arp": ()}
+REMOVING = ("delete", "destroy", "flush")
+VERBS = ("add", "create", "insert", "replace", *REMOVING)
 
 HEADERS = _lists(
     ether="saddr daddr type",
@@ -79,14 +81,5 @@ ARGUMENTS = _lists(
 LOG_OPTIONS = ("prefix", "level", "group", "snaplen", "queue-threshold", "flags")
 NAT_FLAGS = ("random", "fully-random", "persistent", "netmap")
 ELEMENT_OPTIONS = ("timeout", "expires", "comment", "counter", "last", "limit", "quota", "ct")
-SET_OPTIONS = (
-    *ELEMENT_OPTIONS,
-    "type",
-    "typeof",
-    "flags",
-    "size",
-    "policy",
-    "gc-interval",
-    "auto-merge",
-)
+SET_OPTIONS = _words("type typeof flags size policy gc-interval auto-merge").union(ELEMENT_OPTIONS)
 OBJECTS = ("counter", "quota", "limit", "ct", "secmark", "synproxy", "flowtable", "tunnel", "meter")
