@@ -38,16 +38,15 @@ def dependence(standard: NDArray[np.floating], delay: int) -> Floats:
     found = np.empty((HIGHEST_DIMENSION - 1, len(RADII)))
     for column, radius in enumerate(RADII):
         close = joint = distances <= radius
-        single = _correlation_integral(close)
+        singles = np.array([_correlation_integral(part) for part in close])
         for dimension in range(2, HIGHEST_DIMENSION + 1):
             joint = joint[:, :-1, :-1] & close[:, dimension - 1 :, dimension - 1 :]
-            found[dimension - 2, column] = np.mean(_correlation_integral(joint) - single**dimension)
+            by_chance = np.mean(singles**dimension)
+            found[dimension - 2, column] = _correlation_integral(joint) - by_chance
     return found
 
 
-def _correlation_integral(close: NDArray[np.bool_]) -> Floats:
-    """Return for each part the share of pairs of different points that are close."""
-    points = close.shape[1]
-    pairs: Floats = np.array([np.count_nonzero(part) for part in close], np.float64) - points
-    pairs /= points * (points - 1)
-    return pairs
+def _correlation_integral(close: NDArray[np.bool_]) -> float:
+    """Return the share of pairs of different points that are close, in one part or in several."""
+    selves = close.size // close.shape[-1]
+    return float((np.count_nonzero(close) - selves) / (close.size - selves))

@@ -77,7 +77,7 @@ class Model(NamedTuple):
 
     def forecast(self, past: Past, places: Integers) -> Floats:
         """Return the value expected at each place, from the values before it."""
-        return self.from_rows(self.layout.rows(past, places))
+        return self.from_rows(_measure(self.layout, past, places))
 
     def from_rows(self, rows: Rows) -> Floats:
         change = rows.usual * self.svr.predict(self.scaling.apply(rows.features))
@@ -100,8 +100,15 @@ class Model(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, NDArray[Any]]) -> "Model":
+        """Raise a ValueError for a layout that would lead compiled code out of bounds."""
+        layout = Layout(*(arrays[name] for name in Layout._fields))
+        forms = [(each.ndim, each.dtype.kind) for each in layout]
+        if forms != [(1, "i"), (1, "i"), (0, "b"), (0, "b"), (0, "f")] or not (
+            all(1 <= lag <= WINDOW for lag in layout.lags) and all(layout.periods > 0)
+        ):
+            raise ValueError("its lags or periods are out of range")
         return cls(
-            Layout(*(arrays[name] for name in Layout._fields)),
+            layout,
             Scaling(*(arrays[name] for name in Scaling._fields)),
             Svr(*(arrays[name] for name in Svr._fields)),
             arrays["reach"],
@@ -125,7 +132,7 @@ class _Trainer:
     def __init__(
         self, past: Past, places: Integers, layout: Layout, effort: Effort, *, linear: bool
     ) -> None:
-        rows = layout.rows(past, places)
+        rows = _measure(layout, past, places)
         changes = layout.transform(past.values[places]) - rows.last
         self._layout, self._scaling, self._effort = layout, Scaling.of(rows.features), effort
         self._reach = np.array(np.abs(changes).max())
@@ -144,7 +151,7 @@ def _search(past: Past, places: Integers, recipe: Recipe) -> Tuning:
     layout = _layout(past, places, recipe, delay, dimension)
     earlier, later = np.split(places, [round(len(places) * (1 - HELD_OUT))])
     trainer = _Trainer(past, earlier, layout, SEARCHING, linear=recipe.extended)
-    held_out, actual = layout.rows(past, later), past.values[later]
+    held_out, actual = _measure(layout, past, later), past.values[later]
 
     def error(powers: Floats) -> float:
         forecasts = trainer.train(*10**powers).from_rows(held_out)
@@ -172,6 +179,12 @@ def _layout(past: Past, places: Integers, recipe: Recipe, delay: int, dimension:
     values = layout.transform(past.values)
     typical = np.abs(values[places] - values[places - 1]).mean()
     return layout._replace(typical_change=np.array(typical or 1.0))
+
+
+def _measure(layout: Layout, past: Past, places: Integers) -> Rows:
+    from netwarden_gwo_svr.measuring import measure  # loads compiled code
+
+    return measure(layout, past, places)
 
 
 @functools.cache

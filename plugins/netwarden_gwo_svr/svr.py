@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 EPSILON = 0.05  # targets are scaled so that a typical one is 1
-LEAST_EIGENVALUE = 1e-6  # directions below it repeat others
+JITTER = 1e-6  # on the diagonal of the centres' kernel, which is singular where some are alike
 
 
 class Svr(NamedTuple):
@@ -42,28 +42,27 @@ class Problem:
         self._centres = rows[chosen]
         self._distances = _squared_distances(rows, self._centres)
         self._between = self._distances[chosen]
-        self._linear_part = np.column_stack([rows * linear, np.ones(len(rows))])
+        self._design = np.column_stack([self._distances, rows * linear, np.ones(len(rows))])
         self._targets = targets
 
     def solve(self, penalty: float, gamma: float, rounds: int) -> Svr:
-        values, vectors = np.linalg.eigh(np.exp(-gamma * self._between))
-        kept = values > LEAST_EIGENVALUE
-        whitening = vectors[:, kept] / np.sqrt(values[kept])
-        design = np.hstack([np.exp(-gamma * self._distances) @ whitening, self._linear_part])
-        solution = _reweighted_least_squares(design, self._targets, penalty, rounds)
-        weights, slopes, bias = np.split(solution, [whitening.shape[1], len(solution) - 1])
-        return Svr(self._centres, np.array(gamma), whitening @ weights, slopes, bias)
+        count, width = len(self._centres), self._design.shape[1]
+        self._design[:, :count] = np.exp(-gamma * self._distances)
+        norm = np.diag(np.repeat([JITTER, 1, 0], [count, width - count - 1, 1]))  # the bias is free
+        norm[:count, :count] += np.exp(-gamma * self._between)
+        solution = _reweighted_least_squares(self._design, self._targets, norm / penalty, rounds)
+        weights, slopes, bias = np.split(solution, [count, width - 1])
+        return Svr(self._centres, np.array(gamma), weights, slopes, bias)
 
 
 def _reweighted_least_squares(
-    design: Floats, targets: Floats, penalty: float, rounds: int
+    design: Floats, targets: Floats, ridge: Floats, rounds: int
 ) -> Floats:
-    """Minimise `|w|^2 / 2 + penalty * sum(max(|error| - EPSILON, 0))`; the last `w` is free.
+    """Minimise `w . ridge . w / 2 + sum(max(|error| - EPSILON, 0))`.
 
     That loss is the mean of `|error - EPSILON|` and `|error + EPSILON|`, less a constant. Each
     round puts parabolas over the two that touch them at the present errors, and minimises those.
     """
-    ridge = np.diag(np.append(np.full(design.shape[1] - 1, 1 / penalty), 0.0))
     errors = targets
     for floor in np.geomspace(0.5, EPSILON / 2, rounds):  # blunt at first, to move far
         above = 0.5 / np.maximum(np.abs(errors - EPSILON), floor)
