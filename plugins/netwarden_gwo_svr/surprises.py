@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from netwarden_gwo_svr.history import SHORT_GAP
 from netwarden_gwo_svr.method import Method
 from netwarden_gwo_svr.seasons import DAY, WEEK, clock_periods
 from netwarden_learning.tracking.tracker import Outlook, Tracker
@@ -10,7 +11,7 @@ from netwarden_learning.tracking.tracker import Outlook, Tracker
 UP, DOWN = 1, -1
 LONGEST = 60  # samples; a level that has lasted so long is the new normal
 RETURN_WITHIN = 8 * LONGEST  # samples in which going back to the old level is no second surprise
-SETTLING = 5  # samples after a gap, while forecasts still rest on filled-in values
+SETTLING = 5  # samples after a long gap, while forecasts still rest on filled-in values
 DAYS_BACK = 3
 LEEWAY = 5  # samples by which a daily event may come early or late
 
@@ -50,13 +51,16 @@ class Lookout:
         self._weeks = clock_periods(step_seconds, (WEEK,))
         self._excursion: _Excursion | None = None
         self._left: list[tuple[int, float]] = []  # when excursions began, and from which levels
-        self._settled_at = 0
+        self._since_gap: list[float] | None = None  # the values, until forecasts have settled
 
     def judge(self, place: int, value: float) -> Surprise | None:
+        skipped = place - self._tracker.place
         if self._tracker.move_to(place):
-            self._excursion, self._settled_at = None, self._tracker.seen + SETTLING
-        outlook = self._tracker.expect()
-        if outlook is None or self._tracker.seen < self._settled_at:
+            self._excursion = None
+            if not 0 < skipped <= SHORT_GAP:
+                self._since_gap = []
+        outlook, is_news = self._tracker.expect(), self._settle(value)
+        if outlook is None or not (is_news or self._excursion):
             return None
         excursion = self._excursion or self._begin(value, outlook)
         self._excursion = None
@@ -72,6 +76,19 @@ class Lookout:
         if excursion.samples < self._limits.patience:
             return None
         return Surprise(excursion.direction, excursion.samples, expected)
+
+    def _settle(self, value: float) -> bool:
+        """Say whether the value may begin an excursion.
+
+        After a long gap the level may be any. So the first value sets it, and the next few must
+        stand out from those before them as well as from the forecast.
+        """
+        if (earlier := self._since_gap) is None:
+            return True
+        self._since_gap = [*earlier, value] if len(earlier) + 1 < SETTLING else None
+        return bool(earlier) and (
+            self._is_beyond(value, max(earlier), UP) or self._is_beyond(value, min(earlier), DOWN)
+        )
 
     def _begin(self, value: float, outlook: Outlook) -> _Excursion | None:
         direction = UP if value > outlook.value else DOWN

@@ -1,10 +1,12 @@
+import errno
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from netwarden import Alert, Context, Forecast, Samples, Severity
+from netwarden import Alert, Context, Forecast, Samples, Severity, storage
 from netwarden.records import SECOND
 from netwarden.testing import Traffic, check_plugin, drive
 from netwarden_gwo_svr.plugin import GwoSvr, GwoSvrSettings
@@ -80,6 +82,11 @@ def test_a_gap_is_no_drop():
     assert alerts(rates) == set()
 
 
+@pytest.mark.parametrize("new_level", [1000.0, 25_000.0])
+def test_another_level_after_a_long_gap_is_no_surprise(new_level):
+    assert alerts(noisy(np.repeat([5000.0, np.nan, new_level], [150, 20, 30]))) == set()
+
+
 def test_too_little_history_gives_a_note_and_no_forecast():
     context = Context()
     assert run([100.0] * 119, context) == []
@@ -103,6 +110,33 @@ class TestRestart:
         expected = days(5)[4 * DAY + 25 : 4 * DAY + 31] * STEP
         values = [each.value for each in self.resume(self.live())]
         assert values == pytest.approx(expected, rel=0.25)
+
+    @pytest.mark.parametrize(("down_for", "calm_for"), [(2, 0), (2, 3), (24, 1), (24, 4)])
+    def test_a_surge_soon_after_it_is_reported(self, down_for, calm_for):
+        first = 4 * DAY + down_for
+        rates = days(5)[first : first + calm_for + 4]
+        rates[calm_for:] = 200_000
+        found = [each for each in run(rates, self.live(), first) if isinstance(each, Alert)]
+        assert {(each.kind, each.since // SECOND // STEP) for each in found} == {
+            ("traffic_surge", first + calm_for)
+        }
+
+    def test_a_lag_that_would_be_read_out_of_bounds_is_damage(self, state, caplog):
+        kind, (version, meta, arrays) = storage.load_any(state)
+        arrays["packets:lags"][0] = 10**9
+        storage.save(state, kind, version, meta, arrays)
+        assert self.resume(self.live()) == []
+        assert "starts learning afresh" in caplog.text
+
+    def test_a_full_disk_leaves_the_state_as_it_was(self, state, caplog, monkeypatch):
+        def full(descriptor):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+        before = state.read_bytes()
+        monkeypatch.setattr(os, "fsync", full)
+        assert self.resume(self.live())
+        assert "was not saved" in caplog.text
+        assert [file.read_bytes() for file in state.parent.iterdir()] == [before]
 
     def test_a_replay_and_another_link_start_afresh(self):
         assert self.resume(Context(inputs=("eth0",))) == self.resume(self.live("eth1")) == []
