@@ -1,8 +1,9 @@
 """The lifelong RBF network on Mackey-Glass: error, a change of regime, and a million samples.
 
-python -m benchmarks.lfrbf
+python -m benchmarks.lfrbf [DATA_FOLDER]
 """
 
+import argparse
 import time
 from collections.abc import Iterator
 
@@ -71,6 +72,10 @@ def change_of_regime(model: LifelongRbf) -> Iterator[list[str]]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", nargs="?", help="not read, since the series is generated")
+    if data := parser.parse_args().data:
+        print(f"The series is generated, so nothing is read from {data}.")
     model, (rows, targets) = LifelongRbf(), mackey_glass(1_001_000)
     heads = [
         "500 to learn, 500 to test",

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from netwarden import storage
 from netwarden_ipso_bp.network import Network
 from netwarden_learning import models
-from netwarden_learning.encoding import Columns
+from netwarden_learning.encoding import Columns, width_of
 from netwarden_learning.features import FEATURES
 
 KIND, VERSION = "ipso_bp model", 1
@@ -68,7 +68,7 @@ def load(path: Path) -> IpsoBpModel:
 
 def _from_stored(columns: Columns, stored: storage.Stored) -> IpsoBpModel:
     kinds = msgspec.convert(stored.meta["kinds"], tuple[str, ...])
-    width = sum(column.width for column in columns)
+    width = width_of(columns)
     network = Network.from_arrays(stored.arrays, width, 1 + len(kinds))
     return IpsoBpModel(
         columns, kinds, network, stored.arrays["typical"].astype(float).reshape(width)

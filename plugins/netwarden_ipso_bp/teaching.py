@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from netwarden.errors import NetwardenError
 from netwarden_ipso_bp.model import ATTACK, IpsoBpModel
 from netwarden_ipso_bp.training import Options, Training
-from netwarden_learning.encoding import describe, encode
 from netwarden_learning.labelled.examples import Examples
 
 MOST_KINDS = 64
@@ -31,14 +30,14 @@ def teach(
     require_both_classes(examples)
     random = np.random.default_rng(seed)
     examples = examples.take(_evened_out(examples, random))
-    is_attack, columns = examples.is_attack, describe(examples.table)
-    names = examples.kinds[is_attack].astype(str) if by_kind else np.full(is_attack.sum(), ATTACK)
+    is_attack = examples.is_attack
+    names = examples.kinds[is_attack] if by_kind else np.full(is_attack.sum(), ATTACK)
     kinds, numbers = np.unique(names, return_inverse=True)
     if len(kinds) > MOST_KINDS:
         raise NetwardenError(f"{len(kinds):,} kinds are more than {MOST_KINDS}; leave out --kinds")
     classes = np.zeros(len(is_attack), np.intp)
     classes[is_attack] = 1 + numbers
-    rows = encode(columns, examples.table)
+    columns, rows = examples.encoded()
     normal = rows[~is_attack]
     typical = np.median(normal[:: len(normal) // _SAMPLE_ROWS + 1], axis=0)
     if (examples.captures >= 0).any():

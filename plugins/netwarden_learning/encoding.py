@@ -1,5 +1,6 @@
 """From named columns of numbers and words, with gaps, to the matrix that a model reads."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,6 +30,10 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
 Columns = tuple[Column, ...]
 
 
+def width_of(columns: Columns) -> int:
+    return sum(column.width for column in columns)
+
+
 def describe(table: Mapping[Any, Any] | Any) -> Columns:
     """Learn the columns of a data frame, or of a mapping from names to arrays."""
     return tuple(_describe(str(name), values) for name, values in table.items())
@@ -40,7 +45,7 @@ def encode(columns: Columns, table: Mapping[Any, Any] | Any) -> NDArray[np.float
     if missing := [column.name for column in columns if column.name not in given]:
         raise NetwardenError(f"the input lacks features of the model: {some_of(missing)}")
     count = len(given[columns[0].name])
-    matrix = np.zeros((sum(column.width for column in columns), count))
+    matrix = np.zeros((width_of(columns), count))
     first = 0
     for column in columns:
         if column.categories:
@@ -55,18 +60,17 @@ def encode(columns: Columns, table: Mapping[Any, Any] | Any) -> NDArray[np.float
 
 
 def some_of(names: list[str], most: int = 5) -> str:
+    shown = (name if len(name) <= 60 else f"{name[:60]}..." for name in names[:most])
     more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return ", ".join(shown) + more
 
 
 def _describe(name: str, values: Any) -> Column:
     if values.dtype.kind not in "biuf":
         codes, words = _words(values)
-        counts: dict[str, int] = {}
-        for word, count in zip(
-            words, np.bincount(codes, minlength=len(words)).tolist(), strict=True
-        ):
-            counts[word] = counts.get(word, 0) + count
+        counts: Counter[str] = Counter()
+        for word, count in zip(words, np.bincount(codes).tolist(), strict=False):
+            counts[word] += count
         common = sorted(filter(counts.get, counts), key=lambda word: (-counts[word], word))
         return Column(name, tuple(common[:MOST_CATEGORIES]))
     numbers = np.asarray(values, float)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from netwarden import storage
 from netwarden_learning import models
-from netwarden_learning.encoding import Columns
+from netwarden_learning.encoding import Columns, width_of
 from netwarden_learning.features import FEATURES
 from netwarden_negsel.repertoire import Options, Repertoire, learn, split_for_calibration
 
@@ -85,7 +85,7 @@ def load(path: Path) -> NegselModel:
 
 
 def _from_stored(columns: Columns, stored: storage.Stored) -> NegselModel:
-    width, budget = sum(column.width for column in columns), float(stored.meta["false_alarms"])
+    width, budget = width_of(columns), float(stored.meta["false_alarms"])
     scores = stored.arrays["normal_scores"].astype(float).ravel()
     usual = stored.arrays["usual"].astype(float).reshape(len(_USUAL), width)
     if not len(scores) or not 0 <= budget <= 1:

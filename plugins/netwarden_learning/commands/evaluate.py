@@ -41,8 +41,7 @@ def evaluate(
     ] = Format.TABLE,
 ) -> None:
     """Show a model's precision, recall, false alarms and confusion matrix on labelled input."""
-    from netwarden_learning.encoding import encode
-    from netwarden_learning.labelled.evaluation import Evaluation
+    from netwarden_learning.labelled.evaluation import Evaluation, score_table
     from netwarden_learning.labelled.examples import Wanted
     from netwarden_learning.labelled.inputs import Inputs
     from netwarden_learning.models import load_any
@@ -51,7 +50,7 @@ def evaluate(
     features = [column.name for column in detector.columns]
     inputs = Inputs(sources, Wanted(label, normal or (), features=features))
     examples = inputs.read()
-    scores = detector.scores(encode(detector.columns, examples.table))
+    scores = score_table(detector, examples.table)
     result = Evaluation.of(examples.kinds, scores, detector.threshold)
     if form is Format.JSON:
         matrix = {kind: {"normal": no, "attack": yes} for kind, (no, yes) in result.by_kind.items()}

@@ -70,11 +70,12 @@ def forecast(
         for problem in problems:
             log.warning("%s", problem)
         tracker, length = forecasting.track(timeline, method, coverage), len(timeline.values)
-        with progress("Forecasting", lambda: (tracker.seen, length)):
+        count = max(round(length * (backtest or 0)), min(length, 1))
+        total = min(length, forecasting.MOST_HISTORY + count)
+        with progress("Forecasting", lambda: (tracker.seen, total)):
             if backtest is None:
                 forecasts = forecasting.look_ahead(timeline, tracker, horizon or HORIZON)
             else:
-                count = max(round(length * backtest), min(length, 1))
                 forecasts = list(forecasting.backtest(timeline, tracker, count))
         if chosen is EventFormat.EVE:
             file.write(eve.encode(forecasts))

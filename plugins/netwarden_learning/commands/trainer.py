@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 class Trainer:
     """One run of a `train` command. A wrong output is refused before any work."""
 
-    def __init__(self, inputs: Inputs, output: Path) -> None:
-        refuse_overwriting(output, inputs.paths)
+    def __init__(self, inputs: Inputs, output: Path, config: Path | None = None) -> None:
+        refuse_overwriting(output, [*inputs.paths, *filter(None, [config])])
         if output.is_dir() or not os.access(output.resolve().parent, os.W_OK):
             raise NetwardenError(f"cannot write {output}: name a file in a folder that is writable")
         self._inputs, self._output = inputs, output

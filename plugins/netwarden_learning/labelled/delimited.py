@@ -15,8 +15,10 @@ from netwarden.errors import NetwardenError
 from netwarden.text import read_text
 
 MOST_BYTES = 1 << 30
+MOST_LINES = 20_000_000
 MOST_COLUMNS = 2000
-_TOO_WIDE = f"it has more than {MOST_COLUMNS:,} columns"
+MOST_CELLS = 250_000_000  # the whole of KDD 99 has 206 million
+MOST_ODD_CELLS = 10_000_000  # that lines lack or have too many; they take memory all the same
 
 KDD_COLUMNS = (
     "duration", "protocol_type", "service", "flag", "src_bytes", "dst_bytes", "land",
@@ -45,7 +47,7 @@ def read_delimited(path: Path) -> pd.DataFrame:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop fields
             table = _parse(text).dropna(how="all")
-    except (ValueError, csv.Error, pd.errors.ParserWarning, RecursionError) as error:
+    except (ValueError, csv.Error, pd.errors.ParserWarning) as error:
         cause = str(error).strip().removeprefix("Error tokenizing data. C error: ")
         raise NetwardenError(f"cannot read {path} as a table: {cause}") from error
     if table.empty:
@@ -81,6 +83,8 @@ def typed(column: pd.Series, path: Path) -> pd.Series:
 
 
 def _parse(text: str) -> pd.DataFrame:
+    if text.count("\n") > MOST_LINES:
+        raise ValueError(f"it has more than {MOST_LINES:,} lines")
     if text.startswith("{"):  # Zeek's JSON
         return _parse_json(text)
     if text.startswith("#separator"):
@@ -88,6 +92,9 @@ def _parse(text: str) -> pd.DataFrame:
         text = re.sub(r"(?m)^#fields\t|^#.*", "", text.replace("   ", "\t"))
     lines = text[:_HEAD_BYTES].split("\n")[:_HEAD_LINES]
     separator, first, cells = _find_header(lines)
+    _check_size(text, len(cells))
+    if text.count(separator) > text.count("\n") * len(cells) + MOST_ODD_CELLS:
+        raise ValueError(f"some lines have far more than its {len(cells):,} columns")
     if _is_kdd_row(cells):
         names, skipped = list(KDD_COLUMNS[: len(cells)]), first
     elif _holds_values(cells):
@@ -112,17 +119,28 @@ def _parse(text: str) -> pd.DataFrame:
 
 def _parse_json(text: str) -> pd.DataFrame:
     decoder, rows = msgspec.json.Decoder(dict[str, Any]), {}
-    for number, line in enumerate(text.split("\n"), start=1):
+    number, end = 1, 0
+    for line in re.finditer(r"\S.*", text):
+        number, end = number + text.count("\n", end, line.start()), line.end()
         try:
-            row = decoder.decode(line.strip() or "{}")
-        except msgspec.MsgspecError as error:
+            row = decoder.decode(line[0])
+        except (msgspec.MsgspecError, RecursionError) as error:
             raise ValueError(f"line {number}: {error}") from error
         rows[number] = {k: str(v) if isinstance(v, list | dict) else v for k, v in row.items()}
     names = list(dict.fromkeys(name for row in rows.values() for name in row))
-    if len(names) > MOST_COLUMNS:
-        raise ValueError(_TOO_WIDE)
+    _check_size(text, len(names))
     table = pd.DataFrame(list(rows.values()), list(rows), names)
     return table.set_axis(_unique(names), axis=1)
+
+
+def _check_size(text: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(f"it has more than {MOST_COLUMNS:,} columns")
+    lines = text.count("\n")
+    if lines * columns > MOST_CELLS:
+        raise ValueError(f"it has more than {MOST_CELLS:,} cells; take a part of its rows")
+    if lines * columns > len(text) + MOST_ODD_CELLS:
+        raise ValueError(f"most of its {lines:,} lines lack most of its {columns:,} columns")
 
 
 def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
@@ -136,8 +154,6 @@ def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
     width, separator = max(shapes, key=lambda shape: (shapes[shape], shape), default=(0, ""))
     if not separator:
         raise ValueError("it has no columns that commas, semicolons, tabs or bars separate")
-    if width > MOST_COLUMNS:
-        raise ValueError(_TOO_WIDE)
     for number, cells in enumerate(_split(lines, separator)):
         filled = sum(bool(cell.strip()) for cell in cells)
         if filled >= max(2, width / 2) and not cells[0].startswith("# "):

@@ -6,7 +6,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from netwarden_learning.encoding import encode, width_of
 from netwarden_learning.labelled.labels import NORMAL
+from netwarden_learning.models import Model
+from netwarden_learning.scaling import in_parts
+
+_VALUES_AT_ONCE = 1 << 23
+
+
+def score_table(model: Model, table: pd.DataFrame) -> NDArray[np.float64]:
+    """Score each row. Encoded all at once, a table of words would take a hundred times its size."""
+    parts = in_parts(len(table), _VALUES_AT_ONCE // width_of(model.columns) + 1)
+    return np.concatenate([model.scores(encode(model.columns, table.iloc[part])) for part in parts])
 
 
 class Evaluation(NamedTuple):

@@ -8,8 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from netwarden.errors import NetwardenError
-from netwarden_learning.encoding import some_of
+from netwarden_learning.encoding import Columns, describe, encode, some_of, width_of
 from netwarden_learning.labelled.labels import NORMAL
+
+MOST_INPUTS = 4096  # a column of words is one for each word
+MOST_VALUES = 1_000_000_000  # rows times inputs; the whole of KDD 99 has 600 million
 
 
 class Examples(NamedTuple):
@@ -28,6 +31,22 @@ class Examples(NamedTuple):
             return ""
         labels = some_of(sorted(set(self.kinds)), 8)
         return f"; if one of its labels ({labels}) means normal, name it with --normal"
+
+    def encoded(self) -> tuple[Columns, NDArray[np.float64]]:
+        """Return the columns and the rows to train on."""
+        columns = describe(self.table)
+        if (inputs := width_of(columns)) > MOST_INPUTS:
+            widest = [each.name for each in sorted(columns, key=lambda each: -each.width)]
+            raise NetwardenError(
+                f"the columns and their words make {inputs:,} inputs, and the limit is "
+                f"{MOST_INPUTS:,}; leave some out with --ignore, such as {some_of(widest)}"
+            )
+        if inputs * len(self.table) > MOST_VALUES:
+            raise NetwardenError(
+                f"{len(self.table):,} rows of {inputs:,} inputs are more than {MOST_VALUES:,} "
+                "values; take a part of the rows"
+            )
+        return columns, encode(columns, self.table)
 
     def take(self, rows: NDArray[np.intp]) -> "Examples":
         return Examples(self.table.iloc[rows], self.kinds[rows], self.captures[rows])

@@ -1,16 +1,14 @@
 """Read what the user names on the command line: tables, captures, folders and manifests."""
 
-import contextlib
 import logging
 import re
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from xopen import xopen
-
 from netwarden import NetwardenError, Pipeline, UsageError
 from netwarden.cli.output import on_interrupt, progress
+from netwarden_learning import files
 from netwarden_learning.labelled import manifests
 from netwarden_learning.labelled.captures import CaptureReader
 from netwarden_learning.labelled.examples import Examples, Wanted, join
@@ -21,7 +19,6 @@ from netwarden_learning.labelled.tables import read_table
 log = logging.getLogger(__name__)
 
 _UNLABELLED = ""
-_CAPTURE_MAGIC = re.compile(rb"\xa1\xb2|..\xb2\xa1|\n\r\r\n", re.DOTALL)  # pcap either way; pcapng
 
 
 class Inputs:
@@ -30,7 +27,8 @@ class Inputs:
     def __init__(
         self, names: Sequence[str], wanted: Wanted, pipeline: Pipeline | None = None
     ) -> None:
-        self._sources = [source for name in names for source in _sources(name)]
+        listed = manifests.Manifests()
+        self._sources = [source for name in names for source in _sources(name, listed)]
         self._pipeline = pipeline or Pipeline()
         self._captures = CaptureReader(self._pipeline, wanted)
         # Beside captures, a table is of use only for the features that they have too.
@@ -39,7 +37,7 @@ class Inputs:
         self._stopped = threading.Event()
         self._done = 0
         paths = [each.path if isinstance(each, Entry) else each for each in self._sources]
-        self.paths = [*paths, *map(Path, names), *(Path(name, manifests.NAME) for name in names)]
+        self.paths = [*paths, *map(Path, names), *listed.paths]  # what no output may replace
 
     @property
     def complete(self) -> bool:
@@ -82,14 +80,14 @@ class Inputs:
         return self._done + part, len(self._sources)
 
 
-def _sources(name: str) -> Iterator[Entry | Path]:
+def _sources(name: str, listed: manifests.Manifests) -> Iterator[Entry | Path]:
     path = Path(name)
     if not path.exists() and (labelled := re.fullmatch(r"([\w -]+)=(.+)", name)):
         yield Entry(Path(labelled[2]).expanduser(), manifests.to_kind(labelled[1]))
     elif manifests.is_manifest(manifest := path / manifests.NAME if path.is_dir() else path):
-        yield from manifests.read_manifest(manifest)
+        yield from listed.read(manifest)
     elif name == "-" or path.is_dir() or _is_capture(path):
-        yield from manifests.entries_at(path) or [Entry(path, _UNLABELLED)]
+        yield from listed.entries_at(path) or [Entry(path, _UNLABELLED)]
     else:
         yield path
 
@@ -97,8 +95,5 @@ def _sources(name: str) -> Iterator[Entry | Path]:
 def _is_capture(path: Path) -> bool:
     if not path.exists():
         raise NetwardenError(f"cannot read {path}: there is no such file")
-    if path.is_file():  # a look into a pipe would use up its first bytes
-        # Whatever is wrong with the file, the reader of tables will meet it again and name it.
-        with contextlib.suppress(Exception), xopen(path, "rb", threads=0) as file:
-            return bool(_CAPTURE_MAGIC.match(file.read(4)))
-    return False
+    # A look into a pipe would use up its first bytes.
+    return path.is_file() and bool(files.CAPTURE.match(files.head(path)))

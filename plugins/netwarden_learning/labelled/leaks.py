@@ -65,11 +65,10 @@ def _numeric_leak(values: np.ndarray) -> str | None:
 
 
 def _text_leak(present: pd.Series, kinds: pd.Series) -> str | None:
-    sample = [
-        str(value)[:100].lower() for value in present.iloc[:: max(len(present) // _SAMPLE, 1)]
-    ]
+    spread = present.iloc[:: max(len(present) // _SAMPLE, 1)]
+    sample = [str(value)[:100].lower() for value in spread.tolist()]
     for what, patterns in _BY_VALUE.items():
-        if 2 * sum(bool(re.search("|".join(patterns), value)) for value in sample) > len(sample):
+        if 2 * sum(map(bool, map(re.compile("|".join(patterns)).search, sample))) > len(sample):
             return what
     words = [value for value in sample if re.search("[a-df-z]", value)]
     if len(words) >= _FEWEST_ROWS and len(set(words)) > 0.9 * len(sample):

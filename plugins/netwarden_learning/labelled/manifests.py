@@ -3,6 +3,7 @@
 import csv
 import ipaddress
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +14,12 @@ from netwarden.addresses import Networks
 from netwarden.batch import Records
 from netwarden.errors import NetwardenError
 from netwarden.text import read_text
+from netwarden_learning import files
 from netwarden_learning.labelled.labels import NORMAL, sounds_normal
 
 NAME = "manifest.tsv"
-_MOST_BYTES = 16 << 20
+MOST_BYTES = 16 << 20
+MOST_LINES = 100_000
 _NO_ADDRESS = re.compile(r"many|-|([0-9a-f]{2}:){5}[0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -44,31 +47,49 @@ def to_kind(label: str) -> str:
 
 
 def is_manifest(path: Path) -> bool:
-    if path.suffix.lower() != ".tsv" or not path.is_file() or path.stat().st_size > _MOST_BYTES:
+    if path.suffix.lower() != ".tsv" or not path.is_file():
         return False
-    return {"file", "class"} <= set(_names(read_text(path).partition("\n")[0]))
+    lines = files.head(path).decode("utf-8-sig", "replace").splitlines()
+    return bool(lines) and {"file", "class"} <= set(_names(lines[0]))
 
 
 def read_manifest(path: Path) -> list[Entry]:
-    header, *lines = read_text(path, _MOST_BYTES).split("\n")
-    entries = []
+    header, *lines = read_text(path, MOST_BYTES).rstrip().split("\n", MOST_LINES + 1)
+    if len(lines) > MOST_LINES:
+        raise NetwardenError(f"{path} has more than {MOST_LINES:,} lines")
+    names, entries = _names(header), []
     for number, line in enumerate(lines, start=2):
         if line.strip() and not line.startswith("#"):
             try:
-                entries.append(_entry(path, dict(zip(_names(header), _cells(line), strict=False))))
+                entries.append(_entry(path, dict(zip(names, _cells(line), strict=False))))
             except (ValueError, csv.Error) as error:
                 raise NetwardenError(f"{path}, line {number}: {error}") from error
     return entries
 
 
-def entries_at(path: Path) -> list[Entry]:
-    """Return what the nearest manifest above says of a capture, or of those in a folder."""
-    target = path.resolve()
-    for folder in target.parents:
-        if is_manifest(folder / NAME):
-            entries = read_manifest(folder / NAME)
-            return [entry for entry in entries if entry.path.resolve().is_relative_to(target)]
-    return []
+class Manifests:
+    """The manifests of one command. One is read once, however many of its captures are named."""
+
+    def __init__(self) -> None:
+        self.paths: list[Path] = []
+        self._within: dict[Path, defaultdict[Path, list[Entry]]] = {}  # by manifest, then by place
+
+    def read(self, path: Path) -> list[Entry]:
+        self.paths.append(path)
+        return read_manifest(path)
+
+    def entries_at(self, path: Path) -> list[Entry]:
+        """Return what the nearest manifest above says of a capture, or of those in a folder."""
+        target = path.resolve()
+        manifest = next(filter(is_manifest, (folder / NAME for folder in target.parents)), None)
+        if manifest is None:
+            return []
+        if manifest not in self._within:
+            self._within[manifest] = defaultdict(list)
+            for entry in self.read(manifest):
+                for place in (resolved := entry.path.resolve()), *resolved.parents:
+                    self._within[manifest][place].append(entry)
+        return self._within[manifest][target]
 
 
 def _cells(line: str) -> list[str]:

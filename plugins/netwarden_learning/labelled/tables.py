@@ -81,7 +81,7 @@ def _without_leaks(table: pd.DataFrame, kinds: pd.Series, path: Path) -> pd.Data
         column = table[name]
         if not (what := leak(name, column, kinds)) and column.dtype.kind not in "biuf":
             column = typed(column, path)
-            what = leak(name, column, kinds)
+            what = leak(name, column, kinds) if column.dtype.kind in "biuf" else None
         if what:
             left_out[what].append(name)
         else:

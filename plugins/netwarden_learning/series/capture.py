@@ -11,7 +11,13 @@ from netwarden.cli.reading import reading
 from netwarden.records import SECOND
 from netwarden.series import BYTES, FLOWS, PACKETS
 from netwarden.settings import overlay, suggestion
-from netwarden_learning.series.timeline import MOST_POINTS, Timeline, choose_step, on_steps
+from netwarden_learning.series.timeline import (
+    MOST_POINTS,
+    Timeline,
+    choose_step,
+    on_steps,
+    require_few_steps,
+)
 
 
 class _Collector:
@@ -38,8 +44,7 @@ def read_capture(
     known = pipeline.summary.series
     if known and series not in known:
         raise NetwardenError(f"there is no series {series!r}{suggestion(series, known)}")
-    if len(collector.times) > MOST_POINTS:
-        raise NetwardenError(f"it spans more than {MOST_POINTS:,} steps; choose a longer --step")
+    require_few_steps(len(collector.times))
     nanoseconds = round(step * SECOND)
     places = np.array(collector.times, np.int64) // nanoseconds
     timeline = on_steps(series, places, np.array(collector.values), nanoseconds)

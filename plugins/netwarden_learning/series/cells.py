@@ -1,5 +1,6 @@
 """Read a column of a series' file as numbers or as times, and refuse to guess."""
 
+import itertools
 import re
 import warnings
 from collections.abc import Sequence
@@ -9,14 +10,14 @@ import numpy as np
 
 from netwarden import NetwardenError
 from netwarden.records import SECOND
-from netwarden_learning.series.timeline import Floats, Integers
+from netwarden_learning.series.timeline import LATEST, Floats, Integers
 
 MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "-nan", "null", "none"}
 LARGEST = 1e100  # squares and sums of such values are still finite
+SMALLEST = 1e-100  # and not yet zero; a smaller value counts as 0
 DAY = 86_400
 SPREADSHEET_DAYS, SPREADSHEET_1970 = (20_000, 80_000), 25_569  # days since 1899-12-30
 EPOCH_UNITS = ((1e17, 1), (1e14, 1000), (1e11, 1_000_000), (1e8, SECOND))  # from: nanoseconds each
-LATEST = 4e18  # nanoseconds on either side of 1970, so that differences fit in 64 bits
 
 _SPACES = " '\u2019\u00a0\u202f"
 _NUMBERS = {  # by decimal mark
@@ -59,9 +60,7 @@ def read_numbers(column: Column, decimal: str | None, *, comma_likely: bool = Fa
     """Return the cells' values, with NaN for those that are missing."""
     cells = ["" if cell.lower() in MISSING else cell for cell in column.cells]
     wrong = {
-        point: next(
-            (row for row, cell in enumerate(cells) if cell and not fits.fullmatch(cell)), -1
-        )
+        point: _first_misfit(cells, fits)
         for point, fits in _NUMBERS.items()
         if decimal in (None, point)
     }
@@ -77,7 +76,13 @@ def read_numbers(column: Column, decimal: str | None, *, comma_likely: bool = Fa
     values = np.array([float(cell.translate(_PLAIN[points[0]]) or "nan") for cell in cells])
     for row in np.flatnonzero(np.abs(values) > LARGEST).tolist():
         raise column.refuse(row, f"is beyond the limit of {LARGEST:g}")
+    values[np.abs(values) < SMALLEST] = 0
     return values
+
+
+def _first_misfit(cells: list[str], pattern: re.Pattern[str]) -> int:
+    misfit = next(itertools.filterfalse(pattern.fullmatch, filter(None, cells)), None)
+    return -1 if misfit is None else cells.index(misfit)
 
 
 def read_times(column: Column, pattern: str | None, decimal: str | None) -> tuple[Integers, bool]:

@@ -1,9 +1,11 @@
 """Sum an EVE log, ours or Suricata's, into a series."""
 
+import codecs
 import datetime
 import functools
 import ipaddress
 import logging
+import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,23 +14,25 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
-from xopen import xopen
 
 from netwarden import NetwardenError
 from netwarden.records import SECOND
 from netwarden.series import BYTES, FLOWS, PACKETS, SITUATION, SeriesSettings, Situation
+from netwarden_learning import files
 from netwarden_learning.series.timeline import (
-    MOST_POINTS,
     Floats,
     Integers,
     Timeline,
     choose_step,
     on_steps,
+    require_few_steps,
 )
 
 log = logging.getLogger(__name__)
 
 LONGEST_LINE = 16 << 20
+MOST_FLOWS, MOST_ALERTS = 20_000_000, 2_000_000  # each is about 2 GB of memory
+MOST_EMPTY_LINES = 10_000  # in a row
 
 Amount = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -61,18 +65,20 @@ class _Log:
     """What a log's events have to say about traffic and attacks. Times are seconds."""
 
     def __init__(self) -> None:
-        self.heard = array("d")
+        self.first, self.last = math.inf, -math.inf
         self.flows = array("d")  # of each: start, end, packets, bytes
         self.alerts: list[tuple[float, _Event, _Alert]] = []
 
     def add(self, line: bytes) -> None:
         event = _EVENTS.decode(line)
-        if event.event_type != "forecast":  # which bears a time to come
-            self.heard.append(_seconds(event.timestamp))
+        if event.event_type == "forecast":  # which bears a time to come
+            return
+        time = _seconds(event.timestamp)
+        self.first, self.last = min(self.first, time), max(self.last, time)
         if event.event_type == "alert" and event.alert:
             _address(event.dest_ip)
             event.flow = msgspec.Raw()  # lets go of the line
-            self.alerts.append((self.heard[-1], event, event.alert))
+            self.alerts.append((time, event, event.alert))
         elif event.event_type == "flow":
             flow = _FLOWS.decode(event.flow)
             start, end = _seconds(flow.start), _seconds(flow.end or flow.start)
@@ -93,14 +99,13 @@ def read_eve(
         raise NetwardenError(
             f"an EVE log gives {PACKETS}, {BYTES}, {FLOWS} or {SITUATION}, not {name}"
         )
-    flows = np.array(found.flows).reshape(-1, 4)
-    times = np.array(found.heard) if name == SITUATION else flows[:, :2]
-    if not times.size:
+    if not found.flows and (name != SITUATION or found.first > found.last):
         raise NetwardenError("it has no flow events; `netwarden replay --flows` writes them")
+    flows = np.frombuffer(found.flows).reshape(-1, 4)
+    times = np.array([found.first, found.last]) if name == SITUATION else flows[:, :2]
     step = step or choose_step(np.ptp(times))
     first, last = int(times.min() // step), int(times.max() // step)
-    if last - first > MOST_POINTS:
-        raise NetwardenError(f"it spans more than {MOST_POINTS:,} steps; choose a longer --step")
+    require_few_steps(last - first)
     if name == SITUATION:
         # A log is silent when all is well, so here silence is no gap.
         values, kept = np.zeros(last - first + 1), np.arange(last - first + 1)
@@ -116,24 +121,30 @@ def read_eve(
 
 
 def _read(path: Path) -> _Log:
-    found = _Log()
+    found, latest = _Log(), 0
     for number, line in enumerate(_lines(path), 1):
         try:
-            if line.strip():
-                found.add(line.removeprefix(b"\xef\xbb\xbf"))
+            if not line.isspace():
+                found.add(line.removeprefix(codecs.BOM_UTF8))
+                latest = number
         except (msgspec.MsgspecError, ValueError, OverflowError, RecursionError) as error:
-            if line.endswith(b"\n") or len(line) >= LONGEST_LINE or number == 1:
+            if len(line) >= LONGEST_LINE:
+                raise NetwardenError(f"line {number} is over {LONGEST_LINE >> 20} MiB") from error
+            if line.endswith(b"\n") or number == 1:
                 raise NetwardenError(f"line {number} is not an EVE event: {error}") from error
             log.warning("the last line is cut off, as in a log that is still being written")
+        if number - latest > MOST_EMPTY_LINES:
+            raise NetwardenError(f"over {MOST_EMPTY_LINES:,} empty lines follow line {latest}")
+        if len(found.flows) > 4 * MOST_FLOWS or len(found.alerts) > MOST_ALERTS:
+            raise NetwardenError(
+                f"line {number}: a log may have {MOST_FLOWS:,} flows and {MOST_ALERTS:,} alerts"
+            )
     return found
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            yield from iter(lambda: file.readline(LONGEST_LINE), b"")
-    except Exception as error:  # each decompressor has errors of its own
-        raise NetwardenError(f"cannot be read to its end: {error}") from error
+    with files.opened(path) as file:
+        yield from iter(lambda: file.readline(LONGEST_LINE), b"")
 
 
 def _seconds(written: str) -> float:

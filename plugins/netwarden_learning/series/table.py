@@ -1,7 +1,6 @@
 """Read a series from text: one number a line, or a table with times as spreadsheets save it."""
 
 import csv
-import io
 import itertools
 import re
 from pathlib import Path
@@ -21,9 +20,11 @@ from netwarden_learning.series.cells import (
     read_numbers,
     read_times,
 )
-from netwarden_learning.series.timeline import MOST_POINTS, Timeline, arrange
+from netwarden_learning.series.timeline import LATEST, MOST_POINTS, Timeline, arrange
 
 MOST_BYTES = 64 << 20
+MOST_LINES = MOST_POINTS + 1000  # with room for titles
+LONGEST_LINE = 100_000
 MOST_COLUMNS = 1000
 MOST_CELLS = 10 * MOST_POINTS
 SAMPLE = 50  # lines or cells by which the form of the rest is judged
@@ -44,9 +45,9 @@ class Hints(NamedTuple):
 
 
 def read_table(path: Path, hints: Hints) -> Timeline:
-    text = read_text(path, MOST_BYTES)
-    delimiter = _delimiter(text)
-    columns = _columns(_rows(text, delimiter))
+    lines = _lines(read_text(path, MOST_BYTES))
+    delimiter = _delimiter(lines)
+    columns = _columns(_rows(lines, delimiter))
     times = _take_times(columns, hints)
     column = _choose(columns, hints.series)
     values = read_numbers(column, hints.decimal, comma_likely=delimiter == ";")
@@ -54,14 +55,25 @@ def read_table(path: Path, hints: Hints) -> Timeline:
     if times is None:
         places = np.flatnonzero(~np.isnan(values))
         apart = step or SECOND
+        if len(values) * apart > LATEST:
+            raise NetwardenError("counted from 1970, it goes past 2096; choose a shorter --step")
         return Timeline(name, places * apart, places, values[places], apart, dated=bool(step))
     moments, dated = read_times(times, hints.time_format, hints.decimal)
     return arrange(name, moments, values, step or None, dated=dated)
 
 
-def _delimiter(text: str) -> str:
+def _lines(text: str) -> list[str]:
+    if text.count("\n") > MOST_LINES:
+        raise NetwardenError(f"it has more than {MOST_POINTS:,} lines")
+    lines = text.split("\n")
+    if len(longest := max(lines, key=len)) > LONGEST_LINE:
+        raise NetwardenError(f"line {lines.index(longest) + 1} is over {LONGEST_LINE:,} characters")
+    return lines
+
+
+def _delimiter(written: list[str]) -> str:
     """Return what parts the cells; for a single column, a character that no text has."""
-    lines = [line.strip(" ") for line in text.split("\n") if line.strip()]
+    lines = [line.strip(" ") for line in written if line.strip()]
     latest = [re.sub(r'"[^"]*"', "", line) for line in lines[-SAMPLE:]]
     for delimiter in "\t;|,":
         if 2 * sum(delimiter in line for line in latest) > len(latest):
@@ -83,8 +95,8 @@ def _commas_are_in_numbers(lines: list[str]) -> bool:
     )
 
 
-def _rows(text: str, delimiter: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=False)
+def _rows(lines: list[str], delimiter: str) -> list[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
     rows: list[Row] = []
     widest = 0
     try:
@@ -93,10 +105,10 @@ def _rows(text: str, delimiter: str) -> list[Row]:
             if any(cells) and not (cells[0].startswith("#") and cells[0].lower() not in MISSING):
                 rows.append((reader.line_num, cells))
                 widest = max(widest, len(cells))
-            if len(rows) > MOST_POINTS or widest > MOST_COLUMNS or len(rows) * widest > MOST_CELLS:
+            if widest > MOST_COLUMNS or len(rows) * widest > MOST_CELLS:
                 raise NetwardenError(
-                    f"line {reader.line_num}: a table may have {MOST_POINTS:,} rows, "
-                    f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells"
+                    f"line {reader.line_num}: a table may have {MOST_COLUMNS:,} columns "
+                    f"and {MOST_CELLS:,} cells"
                 )
     except csv.Error as error:
         raise NetwardenError(f"line {reader.line_num}: {error}") from error

@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 MOST_POINTS = 2_000_000
+LATEST = 4e18  # nanoseconds on either side of 1970, so that differences fit in 64 bits
 ENOUGH_POINTS = 200  # for seasons and a band; a step is chosen to give at least these
 STEPS = (300.0, 60.0, 10.0, 1.0, 0.1, 0.01)  # seconds
 JITTER = 0.25  # of a step, by which a time may miss its place
@@ -41,6 +42,11 @@ class Timeline(NamedTuple):
 def choose_step(seconds: float) -> float:
     """Return the longest round step that cuts a span of time into enough points."""
     return next((step for step in STEPS if seconds / step >= ENOUGH_POINTS), STEPS[-1])
+
+
+def require_few_steps(count: int) -> None:
+    if count > MOST_POINTS:
+        raise NetwardenError(f"it spans more than {MOST_POINTS:,} steps; choose a longer --step")
 
 
 def on_steps(name: str, places: Integers, values: Floats, step: int) -> Timeline:

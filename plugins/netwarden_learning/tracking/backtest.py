@@ -9,7 +9,7 @@ import numpy as np
 from netwarden import Forecast, NetwardenError, UsageError
 from netwarden.settings import suggestion
 from netwarden.text import counted
-from netwarden_learning.series.timeline import Floats, Timeline
+from netwarden_learning.series.timeline import LATEST, Floats, Timeline
 from netwarden_learning.tracking import Method
 from netwarden_learning.tracking.bands import KEPT_ERRORS
 from netwarden_learning.tracking.tracker import Tracker
@@ -17,6 +17,7 @@ from netwarden_learning.tracking.tracker import Tracker
 LEAST_HISTORY = 24  # points; with fewer, a 90% band has no errors to stand on
 MOST_TRIAL_STEPS = 15_000  # forecast in trials of the whole horizon, to calibrate its bands
 LEAST_TRIALS = 10
+MOST_HISTORY = 60_000  # points before the first forecast; more than the bundled methods remember
 
 
 class Score(NamedTuple):
@@ -52,6 +53,8 @@ def look_ahead(timeline: Timeline, tracker: Tracker[Method], horizon: int) -> li
     """Return the next steps. Each one's band rests on past errors at that distance."""
     length = len(timeline.values)
     _require_history(timeline, length, "in all")
+    if int(timeline.times[-1]) + horizon * timeline.step > 2 * LATEST:
+        raise NetwardenError("the forecast would go past the year 2223; choose a shorter --horizon")
     trials = max(min(KEPT_ERRORS, MOST_TRIAL_STEPS // horizon), LEAST_TRIALS)
     first = max(length - KEPT_ERRORS - horizon, LEAST_HISTORY)
     earliest = max(first, length // 2)  # before that, the method knew too little to be like itself
@@ -97,9 +100,10 @@ def _require_history(timeline: Timeline, points: int, where: str) -> None:
 
 
 def _walk(timeline: Timeline, tracker: Tracker[Method], first: int) -> Iterator[int]:
-    """Show the tracker every point. From `first` on it forecasts, and each is yielded before."""
-    points = zip(timeline.places.tolist(), timeline.values.tolist(), strict=True)
-    for point, (place, value) in enumerate(points):
+    """Show the tracker the points. From `first` on it forecasts, and each is yielded before."""
+    start = max(first - MOST_HISTORY, 0)
+    points = zip(timeline.places[start:].tolist(), timeline.values[start:].tolist(), strict=True)
+    for point, (place, value) in enumerate(points, start):
         tracker.move_to(place)
         if point >= first and tracker.expect():
             yield point

@@ -1,6 +1,7 @@
 """`train` and `evaluate`, as a user runs them, and the files between them."""
 
 import json
+import resource
 import signal
 import subprocess
 import sys
@@ -107,6 +108,35 @@ def test_too_little_to_learn_from_writes_nothing(netwarden, tmp_path, plugin, la
 def test_the_model_never_overwrites_its_input(netwarden, folder):
     netwarden("train", "ipso-bp", folder / "table.csv", "-o", folder / "table.csv", status=2)
     assert (folder / "table.csv").read_text().startswith("size,")
+
+
+@pytest.mark.parametrize("name", ["manifest.tsv", "link", "settings.toml", "day/calm.pcap"])
+def test_the_model_replaces_nothing_that_training_reads(netwarden, tmp_path, name):
+    (tmp_path / "day").mkdir()
+    Traffic().udp("10.0.0.5:5000", "10.0.0.6:53").write(tmp_path / "day/calm.pcap")
+    (tmp_path / "manifest.tsv").write_text("file\tclass\nday/calm.pcap\tbenign\n")
+    (tmp_path / "link").symlink_to("manifest.tsv")
+    (tmp_path / "settings.toml").touch()
+    arguments = tmp_path / "day", "--config", tmp_path / "settings.toml", "-o", tmp_path / name
+    assert "is also an input" in netwarden("train", "negsel", *arguments, status=2).stderr
+
+
+def test_a_full_disk_leaves_the_old_model(folder, tmp_path):
+    (tmp_path / "model").write_text("old")
+    command = [sys.executable, "-m", "netwarden", "train", "ipso-bp", folder / "table.csv"]
+    done = subprocess.run(
+        [*command, "-o", tmp_path / "model"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, "cannot write" in done.stderr) == (1, True)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_budget_that_is_no_share_is_refused(netwarden, folder, tmp_path):
+    arguments = folder / "table.csv", "--false-alarms", "nan", "-o", tmp_path / "model"
+    assert "from 0 to 1" in netwarden("train", "negsel", *arguments, status=2).stderr
 
 
 def test_ctrl_c_keeps_the_best_model(folder, tmp_path):

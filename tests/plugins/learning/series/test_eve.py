@@ -61,3 +61,23 @@ def test_a_log_that_is_still_being_written_is_read(read, caplog):
 def test_what_cannot_be_read_is_refused_with_its_cause(read, events, series, cause):
     with pytest.raises(NetwardenError, match=cause):
         read(events, series)
+
+
+@pytest.mark.parametrize(
+    ("limit", "most", "cause"),
+    [
+        ("MOST_FLOWS", 2, "line 3: a log may have 2 flows"),
+        ("MOST_ALERTS", 1, "line 5: .* 1 alerts"),
+        ("MOST_EMPTY_LINES", 2, "over 2 empty lines follow line 5"),
+        ("LONGEST_LINE", 100, "line 1 is over"),
+    ],
+)
+def test_a_log_past_a_limit_is_refused(read, monkeypatch, limit, most, cause):
+    monkeypatch.setattr(f"netwarden_learning.series.eve.{limit}", most)
+    with pytest.raises(NetwardenError, match=cause):
+        read([*FLOWS, alert(1, 1), alert(2, 1)], tail="\n" * 3)
+
+
+def test_deep_nesting_is_refused_with_its_line(read):
+    with pytest.raises(NetwardenError, match="line 4 is not an EVE event"):
+        read(FLOWS, tail='{"a":' + "[" * 100_000 + "\n")

@@ -109,7 +109,10 @@ def test_a_step_averages_uneven_rows(read):
         ("at,n\n23:00,1\n00:00,2\n", "line 3: .* need dates"),
         (table((0, 1), (0, 2), (1, 1), (1, 2)), "4 rows repeat a time"),
         (table((0, 1), (2, 1), (5, 1), (12, 1), (22, 1)), "not evenly spaced"),
-        ("1," * 2000, "1,000 columns"),
+        pytest.param("1," * 2000, "1,000 columns", id="columns"),
+        pytest.param("1\n" + "1," * 60_000, "line 2 is over 100,000 characters", id="line"),
+        pytest.param("\n" * 2_100_000, "more than 2,000,000 lines", id="lines"),
+        pytest.param("1," * 999 + "\n1,2" * 20_001, "20,000,000 cells", id="cells"),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(read, text, cause):
@@ -117,9 +120,16 @@ def test_what_cannot_be_read_is_refused_with_its_cause(read, text, cause):
         read(text)
 
 
-def test_utf_16_is_named(read):
+def test_numbers_that_would_overflow_the_clock_are_refused(read):
+    assert read("1\n" * 46_000, step_seconds=86_400).times[-1] == 45_999 * 86_400 * SECOND
+    with pytest.raises(NetwardenError, match="shorter --step"):
+        read("1\n" * 47_000, step_seconds=86_400)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_utf_16_is_named(read, encoding):
     with pytest.raises(NetwardenError, match="UTF-16"):
-        read("1\n2\n", "utf-16")
+        read("1\n2\n", encoding)
 
 
 PIECES = ["\n", "\n", ",", ";", "\t", '"', " ", "-", ".", "#", "1", "07", "e99", "time", "nan"]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from netwarden import NetwardenError
 from netwarden.records import SECOND
 from netwarden_learning.series.timeline import on_steps
 from netwarden_learning.tracking.backtest import backtest, look_ahead, score, track
@@ -65,3 +66,18 @@ def test_a_path_keeps_the_methods_swing_where_a_plainer_guess_sets_its_start(met
         tracker.observe(100)
         tracker.expect()
     assert tracker.path(3) == [100, 110, 120]
+
+
+def test_a_long_series_costs_only_its_end(method):
+    timeline = on_steps("load", np.arange(200_000), np.full(200_000, 5.0), 10**9)
+    tracker = track(timeline, method, 0.9)
+    assert [(each.time, each.value) for each in look_ahead(timeline, tracker, 1)] == [
+        (200_000 * 10**9, pytest.approx(5))
+    ]
+    assert tracker.seen < 61_000
+
+
+def test_a_horizon_beyond_the_calendar_is_refused(method):
+    timeline = on_steps("load", np.arange(30), np.ones(30), 365 * 86_400 * 10**9)
+    with pytest.raises(NetwardenError, match="shorter --horizon"):
+        look_ahead(timeline, track(timeline, method, 0.9), 10_000)
