@@ -16,7 +16,7 @@ from netwarden_netfilter.ranges import Ranges, single
 
 MOST_CLAUSES = 200_000  # and as many chains
 MOST_PARTS = 256  # matches, options or statements of one rule; the kernel takes fewer
-MOST_STEPS = 5_000_000  # rules and elements that reading goes through again; see `Ruleset.spend`
+MOST_STEPS = 10_000_000  # rules and elements that reading goes through again; see `Ruleset.spend`
 MOST_DEPTH = 64  # of chains that jump to chains; nftables itself allows 16
 LONGEST_QUOTE = 60  # characters of a file that an error message repeats
 MOST_SUGGESTED, LONGEST_HINT = 500, 200  # names that are compared, and characters of the result

@@ -30,11 +30,11 @@ class Program:
         self.changed = {change.field for change in self.changes}
         keys = Counter(each.key for clause in clauses for each in clause.match.unknowns if each.key)
         recurring = (key for key, count in keys.most_common(MOST_FACTS) if count > 1)
-        self._facts = [key for key in recurring if not key.startswith(tuple(ruleset.unsteady))]
+        self.facts = [key for key in recurring if not key.startswith(tuple(ruleset.unsteady))]
         self.worlds = functools.lru_cache(256)(self._worlds)
 
     def _worlds(self, ins: tuple[int, ...], outs: tuple[int, ...]) -> Worlds:
-        return Worlds(self._facts, ins, outs)
+        return Worlds(self.facts, ins, outs)
 
     def interfaces(self, side: str) -> tuple[int, ...]:
         """Return one of each kind of interface that the rules tell apart, except the loopback."""

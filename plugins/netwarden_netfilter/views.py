@@ -81,7 +81,8 @@ def _findings(report: CheckReport) -> Iterator[str]:
 
 def _differences(report: DiffReport) -> Iterator[str]:
     for old, new, flows, packets, options in report.changes:
-        yield f"{old.verdict} -> {new.verdict}" + (f": {counted(flows, 'flow')}" if flows else "")
+        change = f"{_verdict(old)} -> {_verdict(new)}"
+        yield f"{change}: {counted(flows, 'flow')}" if flows else change
         yield from (f"  old: {_cause(old)}", f"  new: {_cause(new)}")
         yield from (f"    {packet}  {options}" for packet in packets)
         if flows and flows > len(packets):
@@ -97,6 +98,10 @@ def _differences(report: DiffReport) -> Iterator[str]:
         yield "No packet's verdict changes."
     else:
         yield "No change was found, but the search was cut short."
+
+
+def _verdict(decision: Decision) -> str:
+    return f"depends ({' or '.join(decision.possible)})" if decision.possible else decision.verdict
 
 
 def _cause(decision: Decision) -> str:

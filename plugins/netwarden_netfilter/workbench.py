@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from netwarden.cli.reading import reading
-from netwarden.pipeline import Pipeline
+from netwarden.chain import Chain
+from netwarden.config import parse_core, refuse_unknown_sections
 from netwarden.records import VERDICT_NAMES
 from netwarden.rules.loading import load_rules, lookup_through
 from netwarden.rules.model import Rules
 from netwarden.settings import extend_list, read_settings
-from netwarden_netfilter.analysis.changed_flows import ChangedFlows
+from netwarden.text import counted
 from netwarden_netfilter.analysis.dead_rules import DeadRules
 from netwarden_netfilter.analysis.examples import Examples
 from netwarden_netfilter.analysis.explanation import Explanation, explain, explain_plainly
@@ -21,7 +21,6 @@ from netwarden_netfilter.analysis.open_services import OpenServices
 from netwarden_netfilter.analysis.plain_rules import as_firewall
 from netwarden_netfilter.firewall import Firewall
 from netwarden_netfilter.packet import STATES, interface_name, interface_number
-from netwarden_netfilter.settings import NetfilterSettings
 from netwarden_netfilter.traversal import POLICY
 
 log = logging.getLogger(__name__)
@@ -42,6 +41,7 @@ class Decision(NamedTuple):
     verdict: str
     line: int | None
     rule: str | None
+    possible: list[str] | None  # what an example's `depends` may turn into
 
 
 class Difference(NamedTuple):
@@ -71,13 +71,13 @@ class Workbench:
         home: Sequence[str] | None,
     ) -> None:
         given = read_settings(config, assignments or ())
-        given = extend_list(given, "netfilter.interfaces", interfaces or ())
-        self._pipeline = Pipeline(given, host=host or (), home=home or ())
-        self._chain = self._pipeline.chain()
-        self._site = self._pipeline.settings.site.to_site()
-
-    def _firewall(self, rules: Rules) -> Firewall:
-        return as_firewall(rules, NetfilterSettings())
+        lists = {"netfilter.interfaces": interfaces, "site.host": host, "site.home": home}
+        for name, more in lists.items():
+            given = extend_list(given, name, more or ())
+        settings = parse_core(given)
+        self._given, self._site = given, settings.site.to_site()
+        self._chain = Chain(given, settings.plugins.disable)
+        refuse_unknown_sections(given, self._chain.plugins)
 
     def explain(
         self, file: Path, text: str, state: str, hook: str | None, *ways: str | None
@@ -95,7 +95,7 @@ class Workbench:
 
     def check(self, file: Path) -> CheckReport:
         rules = load_rules(file, self._chain)
-        firewall = self._firewall(rules)
+        firewall = as_firewall(rules)
         dead, said = DeadRules(firewall.program), list(firewall.ruleset.notes)
         findings = list(dead.findings())
         if dead.undecided:
@@ -110,7 +110,7 @@ class Workbench:
         return CheckReport(file, len(rules), sorted(findings, key=lambda each: each.place), said)
 
     def diff(self, old_file: Path, new_file: Path) -> DiffReport:
-        old, new = (self._firewall(load_rules(file, self._chain)) for file in (old_file, new_file))
+        old, new = (as_firewall(load_rules(file, self._chain)) for file in (old_file, new_file))
         search = Examples(old, new, self._site)
         changes = []
         for examples in search.find():
@@ -121,7 +121,7 @@ class Workbench:
                     options.append(f"{option} {interface_name(way)}")
             if (state := _STATE_NAMES[packet.state]) not in ("new", "untracked"):
                 options.append(f"--state {state}")
-            decisions = _decision(old, *before[:2]), _decision(new, *after[:2])
+            decisions = _decision(old, *before[:3]), _decision(new, *after[:3])
             packets = [write_packet(each.packet) for each in examples]
             changes.append(Difference(*decisions, None, packets, " ".join(options)))
         return DiffReport(changes, None, search.complete, _of_both(old, new))
@@ -129,10 +129,15 @@ class Workbench:
     def diff_flows(
         self, old_file: Path, new_file: Path, captures: Sequence[str], every_flow: bool
     ) -> DiffReport:
+        # Only this command needs compiled code, and importing it doubles the time to start.
+        from netwarden.cli.reading import reading
+        from netwarden.pipeline import Pipeline
+        from netwarden_netfilter.analysis.changed_flows import ChangedFlows
+
         old, new = (load_rules(file, self._chain) for file in (old_file, new_file))
         most = None if every_flow else FLOWS_LISTED
         found = ChangedFlows(old, new, lookup_through(self._chain), self._site, most)
-        pipeline = self._pipeline
+        pipeline = Pipeline(self._given)
         with reading(pipeline):
             found.read(pipeline.batches(*captures))
         changes = [
@@ -147,13 +152,19 @@ class Workbench:
         problems = pipeline.run.problems if pipeline.run else []
         for problem in problems:
             log.warning("%s", problem)
-        return DiffReport(changes, found.flows, not problems, _of_both(old, new))
+        said = _of_both(old, new)
+        if found.undecided:
+            said.append(
+                f"For {counted(found.undecided, 'flow')} both verdicts are `depends`, which counts"
+                " as no change. A comparison without captures looks closer."
+            )
+        return DiffReport(changes, found.flows, not problems, said)
 
 
-def _decision(rules: Rules, verdict: int, rule: int) -> Decision:
-    if rule == POLICY:
-        return Decision(VERDICT_NAMES[verdict], None, None)
-    return Decision(VERDICT_NAMES[verdict], rules.place(rule)[1], rules.describe(rule))
+def _decision(rules: Rules, verdict: int, rule: int, possible: Sequence[int] = ()) -> Decision:
+    line, text = (None, None) if rule == POLICY else (rules.place(rule)[1], rules.describe(rule))
+    outcomes = [VERDICT_NAMES[each] for each in possible] if len(possible) > 1 else None
+    return Decision(VERDICT_NAMES[verdict], line, text, outcomes)
 
 
 def _of_both(old: Rules, new: Rules) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from netwarden.batch import Batch
 from netwarden.context import Site
-from netwarden.records import ACCEPT, UNJUDGED
+from netwarden.records import ACCEPT, DEPENDS, UNJUDGED
 from netwarden.rules.model import Lookup, Rules
 from netwarden_netfilter.flows import COLUMNS, opening_packets
 from netwarden_netfilter.packet import Packet
@@ -23,6 +23,7 @@ class ChangedFlows:
     ) -> None:
         self._sides, self._lookup, self._site, self._most = (old, new), lookup, site, most
         self.flows = 0
+        self.undecided = 0  # flows whose verdict is `depends` on both sides
         self.counts: Counter[Pair] = Counter()
         self.listed: dict[Pair, list[Packet]] = defaultdict(list)
 
@@ -37,6 +38,7 @@ class ChangedFlows:
         for rules in self._sides:
             rule, verdict, _ = rules.judge(flows, self._lookup, self._site)
             columns += [np.where(verdict == UNJUDGED, ACCEPT, verdict), rule]
+        self.undecided += int(((columns[0] == DEPENDS) & (columns[2] == DEPENDS)).sum())
         rows = np.flatnonzero(columns[0] != columns[2])
         changes = zip(rows.tolist(), *(column[rows].tolist() for column in columns), strict=True)
         for row, old_verdict, old_rule, new_verdict, new_rule in changes:

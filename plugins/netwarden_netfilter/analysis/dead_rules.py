@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from netwarden.records import ACCEPT, DROP, REJECT, VERDICT_NAMES
 from netwarden_netfilter import model, packet, ranges
@@ -16,6 +16,7 @@ MOST_WAYS = 16  # from hooks to one chain; with more, it is checked by itself al
 MOST_NAMED = 4  # lines in one message
 
 Spot = tuple[Chain, int]  # a clause, by its position
+Check = Callable[[int, list[Spot]], Finding | None]  # of a rule, with its clauses
 _LOGS = re.compile(r"(?<![\w\"-])log(?![\w\"-])")
 _STATES = ranges.among(packet.STATES.values())
 
@@ -46,9 +47,25 @@ class DeadRules:
         for chain in self._program.ruleset.chains:
             if chain not in reachable:
                 yield Finding("unreachable", chain.place, f"No hook leads to chain {chain}.")
-        left = dict(self._spots)
-        # Each rule that is reported is then left out, so that all of them can go together.
-        for check in self._never_reached, self._needless:
+        checks = self._never_reached, self._overruled, self._needless
+        yield from self._remove(dict(self._spots), checks)
+
+    def removable(self, clauses: list[int]) -> int:
+        """Return those of the index's clauses that can go, and leave every verdict as it is."""
+        index, given = self._program.index, set(clauses)
+        rules = dict.fromkeys(index.clauses[each].rule for each in clauses)
+        whole = {
+            rule: spots
+            for rule in rules
+            if (spots := self._spots.get(rule))
+            and all(index.first[chain] + position in given for chain, position in spots)
+        }
+        list(self._remove(whole, (self._never_reached, self._needless)))
+        return self._sweep.ignored
+
+    def _remove(self, left: dict[int, list[Spot]], checks: Iterable[Check]) -> Iterator[Finding]:
+        """Leave out each rule that is reported, so that all of them can go together."""
+        for check in checks:
             for rule, spots in list(left.items()):
                 try:
                     finding = check(rule, spots)
@@ -152,29 +169,38 @@ class DeadRules:
             self._known_ways[chain] = ways
         return self._known_ways[chain]
 
-    def _needless(self, rule: int, spots: list[Spot]) -> Finding | None:
+    def _plain_verdict(self, rule: int, spots: list[Spot]) -> int | None:
+        """Return the verdict of a rule that gives one and is there for nothing else."""
         chain, position = spots[0]
-        action, match = chain.clauses[position].action, chain.clauses[position].match
+        match, action, _ = chain.clauses[position]
         plain = action.kind in (ACCEPT, DROP, REJECT) and not action.changes
         if not plain or any(chain.clauses[at].action != action for _, at in spots):
             return None
         # A last word that repeats the policy is deliberate, and so is a rule that counts or logs.
         if not match.fields or match.unknowns or _LOGS.search(self._rules[rule].text):
             return None
-        if action.kind == ACCEPT and (finding := self._overruled(rule, spots)):
-            return finding
+        return action.kind
+
+    def _needless(self, rule: int, spots: list[Spot]) -> Finding | None:
+        if (verdict := self._plain_verdict(rule, spots)) is None:
+            return None
+        chain = spots[0][0]
         after = Stretch(chain, spots[-1][1] + 1, len(chain.clauses), called=bool(chain.hook))
         policy = chain.policy if chain.hook else None
-        if (later := self._ends_as((action.kind,), spots, after, policy)) is None:
+        if (later := self._ends_as((verdict,), spots, after, policy)) is None:
             return None
         by = " or ".join(["LINES"] * any(later) + ["the policy"] * (None in later))
-        message = f"Without it, {by} would {VERDICT_NAMES[action.kind]} the same packets."
+        message = f"Without it, {by} would {VERDICT_NAMES[verdict]} the same packets."
         return self._finding("redundant", rule, message, list(filter(None, later)))
 
     def _overruled(self, rule: int, spots: list[Spot]) -> Finding | None:
         """An accept ends only its own chain. Another on the same hook may still drop."""
         chain = spots[0][0]
-        if chain.nat or chain.hook in model.DNAT_HOOKS:
+        if (
+            chain.nat
+            or chain.hook in model.DNAT_HOOKS
+            or self._plain_verdict(rule, spots) != ACCEPT
+        ):
             return None
         for other in self._program.hooks[chain.families[0], chain.hook] if chain.hook else ():
             alike = (

@@ -6,7 +6,6 @@ rule sets, so it is real; and a search that is not cut short has tried every kin
 """
 
 import bisect
-import difflib
 import functools
 import itertools
 from collections.abc import Callable, Iterator
@@ -15,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from netwarden.context import Site
-from netwarden.records import ACK, SYN, TCP, UDP
+from netwarden.records import ACCEPT, ACK, SYN, TCP, UDP
 from netwarden_netfilter import model, packet, ranges
+from netwarden_netfilter.analysis.changed_rules import changed_clauses
 from netwarden_netfilter.analysis.samples import USUAL, samples
 from netwarden_netfilter.firewall import Firewall
 from netwarden_netfilter.index import Index, Partition, set_bits, to_bits
@@ -26,12 +26,14 @@ from netwarden_netfilter.program import interface_samples
 from netwarden_netfilter.tracking import as_first
 from netwarden_netfilter.walk import Outcome, walk
 
-STEPS = 40_000  # of the search for all changes at once, and again of those for each by itself
+STEPS = 200_000  # of the search for all changes at once; a few seconds
+LATER_STEPS = 40_000  # of the searches for each change by itself, if that one is cut short
 LEAST_STEPS = 40  # of the search for one change
 CLAUSES_PER_STEP, CHAINS_PER_STEP, HITS_PER_STEP = 20_000, 40, 10  # larger rule sets cost more
-FEW_CHANGES = 64
+FEW_CHANGES, CACHED_OPTIONS = 64, 256
 MOST_EXAMPLES = 6  # of one pair of rules
-MOST_ALIGNED = 2000  # clauses of a chain between its first and its last change
+MANY_SOURCES = 256  # beyond that, one stands for those that rules alike in all else single out
+MOST_SOURCE_TESTS = 200_000_000  # sources times clauses, to find those
 
 _WAYS = {
     "input": ("ingress", "prerouting", "input"),
@@ -39,6 +41,8 @@ _WAYS = {
     "output": ("output", "postrouting", "egress"),
 }
 _ALSO_TESTED_AS = {"dest": "original_dest", "dest_port": "original_dest_port"}
+
+Option = tuple[int, int, int]  # a field's value, the clauses that it passes, and its kind
 
 
 class Example(NamedTuple):
@@ -48,6 +52,11 @@ class Example(NamedTuple):
     way_out: int | None
     old: Outcome
     new: Outcome
+
+
+def _fate(outcome: Outcome) -> tuple[int, bool]:
+    """A verdict that depends on something has changed too, once the packet can no longer pass."""
+    return outcome.verdict, ACCEPT in outcome.possible
 
 
 class _CutShortError(Exception):
@@ -63,8 +72,9 @@ class Examples:
         self._rewritten = (old.program.changed | new.program.changed) - {"src", "src_port"}
         self._jumps = self._bits(lambda clause: clause.action.target is not None)
         self._effective = self._bits(lambda clause: clause.action != model.Action())
-        self._changed = _changed_clauses(index, old.ruleset.chains, new.ruleset.chains)
+        self._changed = changed_clauses(index, old.program, new.program)
         self._values = functools.cache(self._list_values)
+        self._options = functools.lru_cache(CACHED_OPTIONS)(self._list_options)
         self._found: dict[tuple[int, ...], dict[object, Example]] = {}
         self._devices = [chain.devices for chain in self._chains if chain.devices]
         self._steps = 0.0
@@ -76,10 +86,10 @@ class Examples:
     def find(self) -> list[list[Example]]:
         """Return a few examples for each pair of rules that decide differently."""
         self.complete = self._search(self._changed, STEPS)
-        if not self.complete:
-            changed = self._effective & (-1 if self._changed is None else self._changed)
-            share = max(STEPS // max(changed.bit_count(), 1), LEAST_STEPS)
-            for _, clause in zip(range(STEPS // share), set_bits(changed), strict=False):
+        changed = self._effective & (-1 if self._changed is None else self._changed)
+        if not self.complete and changed.bit_count() > 1:
+            share = max(LATER_STEPS // changed.bit_count(), LEAST_STEPS)
+            for _, clause in zip(range(LATER_STEPS // share), set_bits(changed), strict=False):
                 self._search(1 << clause, share)
         return [self._with_more_ports(list(each.values())) for each in self._found.values()]
 
@@ -102,7 +112,8 @@ class Examples:
                 if focus is None or focus & alive:
                     self._sent, self._hook = sent, hook
                     self._starts = self._base_chains(sent.family, hook)
-                    self._choose({}, alive)
+                    self._seen: set[object] = set()
+                    self._choose({}, (), alive)
         except _CutShortError:
             return False
         return True
@@ -152,24 +163,28 @@ class Examples:
             hooks = (*_WAYS["forward"], "input")
         return [c for program, _ in self._sides for h in hooks for c in program.hooks[family, h]]
 
-    def _choose(self, chosen: dict[str, int], alive: int) -> None:
+    def _choose(self, chosen: dict[str, int], kinds: tuple[object, ...], alive: int) -> None:
+        """Choose the next field. Of those chosen, only `kinds` and what is `alive` matter."""
         alive = self._reached(alive)
         if self._focus is not None and not alive & self._focus:
             return
         self._spend(1 + len(self._chains) / CHAINS_PER_STEP)
+        if (kinds, alive) in self._seen:
+            return
+        self._seen.add((kinds, alive))
         field = next((each for each in self._fields() if each not in chosen), None)
         if field is None:
             self._try(chosen)
             return
-        seen = set()
-        for value, passing, kind in self._options(field, alive):
+        telling = alive & self._testing(field)
+        for value, passing, kind in self._options(
+            field, self._sent.family, telling, self._wanted(field, alive)
+        ):
             # After NAT, clauses match another destination.
             left = alive if field in self._rewritten else alive & passing
-            if self._focus is not None and not left & self._focus:
-                continue
-            if (alive & passing, kind) not in seen and self._can_occur(field, kind):
-                seen.add((alive & passing, kind))
-                self._choose({**chosen, field: value}, left)
+            if (self._focus is None or left & self._focus) and self._can_occur(field, kind):
+                also = (kind, alive & passing) if field in self._rewritten else kind
+                self._choose({**chosen, field: value}, (*kinds, also), left)
 
     def _fields(self) -> list[str]:
         sides = {"input": [IN], "forward": [IN, OUT], "output": [OUT]}[self._hook]
@@ -187,11 +202,13 @@ class Examples:
             return kind != packet.MULTICAST
         return field != "dest" or self._hook != "forward" or kind == packet.UNICAST
 
-    def _options(self, field: str, alive: int) -> Iterator[tuple[int, int, int]]:
-        """Yield values of a field, each with the clauses that it passes and its kind."""
-        family, also = self._sent.family, _ALSO_TESTED_AS.get(field, field)
-        values = self._values(field, family)
-        if wanted := self._wanted(field, alive):
+    def _list_options(
+        self, field: str, family: int, telling: int, wanted: ranges.Ranges
+    ) -> list[Option]:
+        """Return a value of each kind that the `telling` clauses set apart."""
+        also, values = _ALSO_TESTED_AS.get(field, field), self._values(field, family)
+        options: dict[tuple[int, int], Option] = {}
+        if wanted:
             values = [
                 value
                 for low, high in wanted
@@ -200,14 +217,20 @@ class Examples:
         for value in sorted(values, key=USUAL[family][field].__ne__):
             self._spend(1 / 20 + len(self._index.clauses) / CLAUSES_PER_STEP)
             passing = self._passing(field, value) & self._passing(also, value)
-            if field in (IN, OUT):
+            if field == OUT:
                 # Before routing there is no way out, and clauses that allow for that stay in play.
-                passing |= self._passing(field, NO_INTERFACE) & self._before_routing * (
-                    field == OUT
-                )
-                yield value, passing, value if self._devices or value == LOOPBACK else 0
+                passing |= self._passing(field, NO_INTERFACE) & self._before_routing
+            if field in (IN, OUT):
+                kind = value if self._devices or value == LOOPBACK else 0
             else:
-                yield value, passing, self._sides[0][1].type_of(value) if "port" not in field else 0
+                kind = 0 if "port" in field else self._sides[0][1].type_of(value)
+            options.setdefault((telling & passing, kind), (value, passing, kind))
+        return list(options.values())
+
+    def _testing(self, field: str) -> int:
+        fields, also = self._index.fields, _ALSO_TESTED_AS.get(field, field)
+        own, more = (fields[name].testing if name in fields else 0 for name in (field, also))
+        return own | more
 
     def _wanted(self, field: str, alive: int) -> ranges.Ranges:
         """Return the values that the changed clauses ask for, if those are few and all do ask."""
@@ -226,7 +249,40 @@ class Examples:
         within = packet.ADDRESSES[4]
         if family == 6:
             within = ranges.subtract(((1, packet.LAST_ADDRESS),), within)
-        return sorted(samples(sets + self._sides[0][1].boundaries(), within, USUAL[family][field]))
+        found = samples(sets + self._sides[0][1].boundaries(), within, USUAL[family][field])
+        if field == "src" and MANY_SOURCES < len(found) < MOST_SOURCE_TESTS / (
+            len(self._index.clauses) + 1
+        ):
+            found = list({self._treatment(each): each for each in reversed(found)}.values())
+        return sorted(found)
+
+    @functools.cached_property
+    def _roles(self) -> list[int]:
+        """Number the clauses. Unchanged ones of a run that differ only in the source share one."""
+        facts = {key for program, _ in self._sides for key in program.facts}
+        changed = set(set_bits(self._changed or 0))
+        roles: dict[object, int] = {}
+        numbers: list[int] = []
+        for chain in self._chains:
+            run = len(numbers)
+            for match, action, _ in chain.clauses:
+                if "src" not in match.fields or len(numbers) in changed:
+                    run = len(numbers) + 1
+                    numbers.append(-run)
+                    continue
+                others = frozenset(each for each in match.fields.items() if each[0] != "src")
+                unknowns = tuple(each if each.key in facts else None for each in match.unknowns)
+                role = run, chain, others, match.marks, unknowns, action
+                numbers.append(roles.setdefault(role, len(roles)))
+        return numbers
+
+    def _treatment(self, source: int) -> object:
+        """Return what is the same for two sources that get the same verdict with any packet."""
+        tests = self._index.fields.get("src")
+        matched = set_bits(tests.passing(source) & tests.testing) if tests else ()
+        places = (each.boundaries() for _, each in self._sides)
+        where = tuple(ranges.contains(each, source) for sets in places for each in sets)
+        return where, tuple(self._roles[each] for each in matched)
 
     def _spend(self, steps: float) -> None:
         self._steps -= steps
@@ -264,8 +320,8 @@ class Examples:
             for program, topology in self._sides
         )
         self._steps -= 2 + (len(old.hits) + len(new.hits)) / HITS_PER_STEP
-        if old.verdict != new.verdict:
-            pair = old.verdict, old.rule, new.verdict, new.rule, list(_WAYS).index(self._hook)
+        if _fate(old) != _fate(new):
+            pair = *_fate(old), old.rule, *_fate(new), new.rule, list(_WAYS).index(self._hook)
             alike = self._found.setdefault(pair, {})
             example = Example(sent, self._hook, way_in, way_out, old, new)
             # Examples of one pair are shown with the same options.
@@ -275,45 +331,3 @@ class Examples:
                 sent.state,
             ):
                 alike.setdefault((sent.family, sent.proto, sent.dest_port), example)
-
-
-def _changed_clauses(index: Index, old: list[Chain], new: list[Chain]) -> int | None:
-    """Return the clauses that only one side has, or None if the base chains themselves differ."""
-
-    def identity(chain: Chain) -> tuple[object, ...]:
-        return chain.table, chain.name, chain.families
-
-    def hooks(chains: list[Chain]) -> list[object]:
-        return [
-            (identity(c), c.hook, c.priority, c.policy, c.nat, c.devices) for c in chains if c.hook
-        ]
-
-    def meaning(clause: Clause) -> object:
-        match, action = clause.match, clause.action
-        target = action.target and identity(action.target)
-        return frozenset(match.fields.items()), match[1:], action.kind, action.changes, target
-
-    if hooks(old) != hooks(new):
-        return None
-    same, counterparts = 0, {identity(chain): chain for chain in new}
-    for chain in old:
-        if other := counterparts.get(identity(chain)):
-            before, after = (list(map(meaning, each.clauses)) for each in (chain, other))
-            for at, other_at, length in _common_runs(before, after):
-                run = (1 << length) - 1
-                same |= run << index.first[chain] + at | run << index.first[other] + other_at
-    return index.everything & ~same
-
-
-def _common_runs(one: list[object], other: list[object]) -> Iterator[tuple[int, int, int]]:
-    def alike(pairs: Iterator[tuple[object, object]]) -> int:
-        return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-
-    head = alike(zip(one, other, strict=False))
-    tail = alike(zip(reversed(one[head:]), reversed(other[head:]), strict=False))
-    yield 0, 0, head
-    yield len(one) - tail, len(other) - tail, tail
-    middles = one[head : len(one) - tail], other[head : len(other) - tail]
-    if max(map(len, middles)) <= MOST_ALIGNED:
-        for at, other_at, length in difflib.SequenceMatcher(None, *middles).get_matching_blocks():
-            yield head + at, head + other_at, length

@@ -15,11 +15,14 @@ from netwarden_netfilter.settings import NetfilterSettings
 _FIELDS = ("src", "dest", "src_port", "dest_port", "proto")
 
 
-def as_firewall(rules: Rules, settings: NetfilterSettings) -> Firewall:
+def as_firewall(rules: Rules) -> Firewall:
     if isinstance(rules, Firewall):
         return rules
-    if len(rules.boxes) > model.MOST_CLAUSES:
-        raise NetwardenError(f"{rules.path} has over {model.MOST_CLAUSES:,} rules, the limit here")
+    if len(rules) > model.MOST_CLAUSES or len(rules.boxes) > model.MOST_CLAUSES:
+        raise NetwardenError(
+            f"{rules.path} is too large to check or to compare without a capture: the limit is"
+            f" {model.MOST_CLAUSES:,} rules, and a blocklist's entry counts twice"
+        )
     matches = defaultdict(list)
     for low, high, rule, family in rules.boxes[["low", "high", "rule", "version"]].tolist():
         spans = zip(_FIELDS, zip(_values(low), _values(high), strict=True), strict=True)
@@ -32,7 +35,7 @@ def as_firewall(rules: Rules, settings: NetfilterSettings) -> Firewall:
     for rule, verdict in enumerate(rules.verdicts.tolist()):
         written = Rule(Place(*rules.place(rule)), rules.describe(rule), chain)
         ruleset.add_rule(written, [(tuple(matches[rule]), Action(verdict))])
-    return Firewall(ruleset, settings)
+    return Firewall(ruleset, NetfilterSettings())
 
 
 def _values(header: tuple[int, ...]) -> tuple[int, ...]:

@@ -197,7 +197,7 @@ class _Table:
 
     def add_rules(self) -> None:
         ruleset = self._ruleset
-        reader = RuleReader(self._families[0], self._chains, ruleset.spend)
+        reader = RuleReader(self._families[0], self._chains)
         ruleset.chains += self._chains.values()
         for name, chain in self._chains.items():
             for number, line, options in self._rules[name]:

@@ -3,7 +3,6 @@
 import difflib
 import itertools
 import re
-from collections.abc import Callable
 
 from netwarden.records import DEPENDS
 from netwarden_netfilter import names
@@ -21,7 +20,8 @@ _IMPLIED = {
     names.PROTOCOLS[name]: name
     for name in ("tcp", "udp", "icmp", "icmp6", "sctp", "dccp", "udplite", "esp", "ah", "mh")
 }
-_TYPO_LIKENESS, _CHAINS_COMPARED, _COMPARISON_STEPS = 0.8, 100, 10
+_TYPO_LIKENESS = 0.8
+_MOST_COMPARED = 100  # unknown targets, each with as many chains, to find a typo
 
 # As iptables-save writes a rule: addresses first, and the target last. Rules repeat these parts.
 _SAVED = re.compile(r"(-s \S+ )?(-d \S+ )?((?!.*-[sd] )-[^#]*)")
@@ -30,9 +30,9 @@ _SAVED = re.compile(r"(-s \S+ )?(-d \S+ )?((?!.*-[sd] )-[^#]*)")
 class RuleReader:
     """Reads the rules of one table."""
 
-    def __init__(self, family: int, chains: dict[str, Chain], spend: Callable[[int], None]) -> None:
+    def __init__(self, family: int, chains: dict[str, Chain]) -> None:
         self.unknown_targets: dict[str, None] = {}
-        self._family, self._chains, self._spend = family, chains, spend
+        self._family, self._chains = family, chains
         self._rests: dict[tuple[str, str], tuple[Condition, Action]] = {}
         self._addresses: dict[str, Condition] = {}
         self._modules: dict[tuple[str, tuple[Option, ...]], Condition] = {}
@@ -99,9 +99,9 @@ class RuleReader:
             return action
         # A target module's name is in capitals, and this file cannot tell which are installed.
         unknown = "is neither a target nor a chain of this table"
-        known = [*itertools.islice(reversed(self._chains), _CHAINS_COMPARED), *STANDARD, "REJECT"]
-        if not options and name not in self.unknown_targets:
-            self._spend(_COMPARISON_STEPS * len(known))
+        known = [*itertools.islice(reversed(self._chains), _MOST_COMPARED), *STANDARD, "REJECT"]
+        unseen = name not in self.unknown_targets
+        if not options and unseen and len(self.unknown_targets) < _MOST_COMPARED:
             for near in difflib.get_close_matches(name, known, 1, _TYPO_LIKENESS):
                 raise BadWordError(name, f"{unknown}; did you mean {near}?")
         if not name.isupper() or target.name in _GOTO:

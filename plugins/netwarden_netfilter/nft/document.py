@@ -23,7 +23,7 @@ _GAP = re.compile(r"\s*,?\s*")
 _WARNING = re.compile(r"^(#|//|warning: ).*", re.MULTILINE)  # nft or a person put them there
 _AS_TEXT = {"a statement that nft -j gives only as text": None}
 # What Python raises on JSON of another shape than libnftables-json(5) describes
-_WRONG_SHAPE = (KeyError, TypeError, AttributeError, ValueError, IndexError, StopIteration)
+_WRONG_SHAPE = (TypeError, AttributeError, ValueError, IndexError, StopIteration)
 
 
 def read_document(path: Path, text: str) -> Ruleset:
@@ -41,6 +41,8 @@ def read_document(path: Path, text: str) -> Ruleset:
         raise RuleError(catalog.at, str(error)) from None
     except RecursionError:
         raise NetwardenError(f"{path} nests its expressions too deeply") from None
+    except KeyError as error:
+        raise RuleError(catalog.at, f"this is not what nft -j writes: it lacks {error}") from None
     except _WRONG_SHAPE as error:
         cause = f"this is not what nft -j writes ({type(error).__name__}: {error})"
         raise RuleError(catalog.at, cause) from None

@@ -279,7 +279,7 @@ def _route_truth(word: Any) -> Range | None:
 def constant(key: Key, value: Any) -> int | None:
     """Work out a number, a name or an operation on them. Return None for anything else."""
     match value:
-        case str() | int():
+        case str() | int() | float():
             return found[0] if (found := key.read(value)) and found[0] == found[1] else None
         case {"|": list(parts)} | {"&": list(parts)} | {"^": list(parts)} | list(parts):
             numbers = [constant(key, part) for part in parts]

@@ -16,9 +16,17 @@ from netwarden_netfilter.nft.catalog import Catalog, Draft, NamedSet, Table
 from netwarden_netfilter.nft.expressions import Expressions, Variables
 from netwarden_netfilter.nft.lowering import lower
 from netwarden_netfilter.nft.statements import RuleReader
-from netwarden_netfilter.nft.syntax import Cursor, Parser, Source, Token, located, not_among
+from netwarden_netfilter.nft.syntax import (
+    Cursor,
+    Source,
+    Token,
+    count_words,
+    located,
+    not_among,
+    parse,
+)
 
-MOST_CHARACTERS = 32 << 20  # with all that is included
+MOST_CHARACTERS, MOST_WORDS = 32 << 20, 6_000_000  # with all that is included
 MOST_INCLUDES = 1000
 MOST_INCLUDE_DEPTH = 16  # as in nft
 MOST_WILDCARD_LEVELS = 3  # of an included name; each multiplies the folders that are searched
@@ -56,10 +64,10 @@ class _Script:
 
     def __init__(self, path: Path) -> None:
         self.catalog = Catalog(path)
-        self._parser, self._variables = Parser(), Variables()
+        self._variables = Variables()
         self._expressions = Expressions(self._variables)
         self._rules = RuleReader(self._expressions)
-        self._characters = self._includes = self._depth = 0
+        self._characters = self._words = self._drafts = self._includes = self._depth = 0
 
     def read(
         self, path: Path, text: str, handle: Handler, chain: list[Draft] | None = None
@@ -68,8 +76,11 @@ class _Script:
         if self._characters > MOST_CHARACTERS:
             limit = f"{MOST_CHARACTERS >> 20} MiB of nftables text"
             raise NetwardenError(f"{path} passes {limit}, the limit")
+        self._words += count_words(text, MOST_WORDS + 1)
+        if self._words > MOST_WORDS:
+            raise NetwardenError(f"{path} passes {MOST_WORDS:,} words and signs, the limit")
         try:
-            self._each(self._parser.parse(Source(path, _PASTED.sub("", text))), handle, chain)
+            self._each(parse(Source(path, _PASTED.sub("", text))), handle, chain)
         except BadWordError as error:
             raise located(error, Place(path, 1)) from None
 
@@ -165,6 +176,12 @@ class _Script:
         else:
             self._declare(kind, table, name, cursor)
 
+    def _rule(self, cursor: Cursor) -> Draft:
+        draft = self._rules.rule(cursor)
+        self._drafts += 1
+        self.catalog.ruleset.refuse_excess(self._drafts, draft.place)
+        return draft
+
     def _rule_command(
         self, verb: str, table: Table, chain: str, cursor: Cursor, place: Place
     ) -> None:
@@ -173,7 +190,7 @@ class _Script:
             number = names.number(cursor.name("a number"), 1 << 64, "a number")
             at["index" if how == "index" else "handle"] = number
         removing = verb in ("delete", "destroy")
-        draft = Draft(place, f"{verb} rule", []) if removing else self._rules.rule(cursor)
+        draft = Draft(place, f"{verb} rule", []) if removing else self._rule(cursor)
         self.catalog.add_rule(table, chain, draft, verb, at)
 
     def _in_table(self, table: Table, cursor: Cursor) -> None:
@@ -201,7 +218,7 @@ class _Script:
         if cursor.accept("comment", "flags"):
             return cursor.skip_rest()
         if cursor.peek() not in ("type", "policy", "devices", "device"):
-            return drafts.append(self._rules.rule(cursor))
+            return drafts.append(self._rule(cursor))
         if cursor.accept("type"):
             kind = cursor.name("a chain's type")
             cursor.keyword(("hook",), "'hook'")

@@ -12,7 +12,6 @@ from pathlib import Path
 from netwarden_netfilter.model import BadWordError, Place, RuleError, hint
 
 MOST_NESTING = 32  # of braces and parentheses
-MOST_WORDS = 5_000_000  # with the signs, and with all that is included
 
 _FOREIGN = r"\#[ ]?(?:xt_\w|(?:![ ])?match-set[ ]|PHYSDEV[ ]|recent:[ ])"
 _TOKEN = re.compile(
@@ -27,7 +26,7 @@ _TOKEN = re.compile(
       | [!=<>]= | << | >> | [-+*/,.:=!<>&|^\[\]]
       | "[^"]*" | \$[A-Za-z_]\w*(?:[.-]\w+)* | @[A-Za-z_][\w./-]*
       | {_FOREIGN}[^\n]*   # what iptables-nft made, older releases list as a comment
-    ) | (?P<end>[;\n][;\n]*) | (?P<opening>[{{(]) | (?P<closing>[}})]) | (?P<stray>.) | \Z )""",
+    ) | (?P<end>[;\n]+) | (?P<opening>[{{(]) | (?P<closing>[}})]) | (?P<stray>.) | \Z )""",
     re.VERBOSE,
 )
 _PAIRS = ("{}", "()")
@@ -91,47 +90,43 @@ class Nested(Token):
         return [item for items in self.statements for item in items]
 
 
-class Parser:
-    """Parses a file and those that it includes."""
+def count_words(text: str, most: int) -> int:
+    """Count words, signs and line ends up to `most`, without the memory that parsing takes."""
+    return _TOKEN.subn("", text, most)[1]
 
-    def __init__(self) -> None:
-        self._words = 0
 
-    def parse(self, source: Source) -> list[list[Token]]:
-        statements: list[list[Token]] = []
-        items: list[Token] = []
-        around: list[tuple[Nested, list[list[Token]], list[Token]]] = []
-        for self._words, found in enumerate(_TOKEN.finditer(source.text), self._words):  # noqa: B020
-            kind = found.lastgroup
-            if self._words > MOST_WORDS:
-                cause = f"the text has over {MOST_WORDS:,} words and signs, the limit"
-                raise RuleError(source.place(found.end()), cause)
-            if kind is None or kind == "end":
-                if around and (kind is None or around[-1][0] == "("):
-                    raise RuleError(around[-1][0].place, f"this '{around[-1][0]}' is never closed")
-                if items:
-                    statements.append(items)
-                    items = []
-                continue
-            token = (Nested if kind == "opening" else Token)(found[kind])
-            token.source, token.start = source, found.start(kind)
-            if kind == "word":
-                items.append(token)
-            elif isinstance(token, Nested):
-                if len(around) == MOST_NESTING:
-                    raise BadWordError(token, f"is more than {MOST_NESTING} levels deep, the limit")
-                items.append(token)
-                around.append((token, statements, items))
-                statements, items = [], []
-            elif around and around[-1][0] + token in _PAIRS and (items or token == "}"):
-                inner = [*statements, items] if items else statements
-                nested, statements, items = around.pop()
-                nested.statements, nested.closing = inner, token
-            elif token == '"':
-                raise RuleError(token.place, "this quotation is never closed")
-            else:
-                raise BadWordError(token, "is not expected here")
-        return statements
+def parse(source: Source) -> list[list[Token]]:
+    statements: list[list[Token]] = []
+    items: list[Token] = []
+    around: list[tuple[Nested, list[list[Token]], list[Token]]] = []
+    for found in _TOKEN.finditer(source.text):
+        kind = found.lastgroup
+        if kind is None or kind == "end":
+            if around and (kind is None or around[-1][0] == "("):
+                raise RuleError(around[-1][0].place, f"this '{around[-1][0]}' is never closed")
+            if items:
+                statements.append(items)
+                items = []
+            continue
+        token = (Nested if kind == "opening" else Token)(found[kind])
+        token.source, token.start = source, found.start(kind)
+        if kind == "word":
+            items.append(token)
+        elif isinstance(token, Nested):
+            if len(around) == MOST_NESTING:
+                raise BadWordError(token, f"is more than {MOST_NESTING} levels deep, the limit")
+            items.append(token)
+            around.append((token, statements, items))
+            statements, items = [], []
+        elif around and around[-1][0] + token in _PAIRS and (items or token == "}"):
+            inner = [*statements, items] if items else statements
+            nested, statements, items = around.pop()
+            nested.statements, nested.closing = inner, token
+        elif token == '"':
+            raise RuleError(token.place, "this quotation is never closed")
+        else:
+            raise BadWordError(token, "is not expected here")
+    return statements
 
 
 def located(error: BadWordError, otherwise: Place) -> RuleError:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -22,6 +24,13 @@ def test_explain_is_a_command_of_netwarden(netwarden, nft):
             netwarden("rules", "explain", rules, SSH, "--in", name, "--format", "json").stdout
         )
         assert [found["verdict"], found["line"]] == expected
+
+
+def test_checking_a_firewall_imports_no_compiler(nft):
+    command = [sys.executable, "-X", "importtime", "-m", "netwarden", "rules", "check", nft("drop")]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "numpy" in imported
+    assert "numba" not in imported
 
 
 def test_explain_shows_the_way_and_the_doubt(iptables):

@@ -1,5 +1,7 @@
 import pytest
 
+from netwarden import Pipeline
+from netwarden_netfilter.analysis import examples
 from netwarden_netfilter.workbench import Workbench
 
 
@@ -56,7 +58,41 @@ def test_the_flows_of_a_capture_that_would_break_are_listed(nft, break_in, every
         nft("tcp dport 22 drop", policy="accept", name="new"),
     )
     (change,) = bench.diff_flows(old, new, [str(break_in)], every_flow).changes
-    flows = bench._pipeline.flow_frame(break_in)
+    flows = Pipeline().flow_frame(break_in)
     expected = ((flows.dest_ip == "192.168.1.10") & (flows.dest_port == 22)).sum()
     assert (change.new.line, change.flows) == (3, expected)
     assert len(change.packets) == (expected if every_flow else 20)
+
+
+def test_a_port_that_closes_is_found_although_both_verdicts_depend(nft, bench):
+    limited = "limit rate over 9/second drop"
+    old = nft(limited, "tcp dport 80 accept", "reject", name="old")
+    (change,) = bench.diff(old, nft(limited, "reject", name="new")).changes
+    assert (change.old.possible, change.new.possible) == (["accept", "drop"], ["drop", "reject"])
+    assert change.packets[0].endswith(":80")
+
+
+def test_flows_that_depend_on_both_sides_are_counted(nft, bench, break_in):
+    rules = nft("limit rate 9/second accept")
+    report = bench.diff_flows(rules, rules, [str(break_in)], False)
+    assert "both verdicts are `depends`" in report.assumptions[-1]
+
+
+def test_many_sources_that_are_treated_alike_are_tried_once(nft, bench, monkeypatch):
+    monkeypatch.setattr(examples, "STEPS", 3000)
+    banned = [f"ip saddr 9.9.{n // 100}.{n % 100} udp sport 7 reject" for n in range(1000)]
+    report = bench.diff(nft(*banned, name="old"), nft("udp dport 5 accept", *banned, name="new"))
+    assert report.complete
+    assert set(changes(report)) == {("drop", "accept"), ("reject", "accept")}
+
+
+def test_removing_a_dead_rule_needs_no_search(nft, bench, monkeypatch):
+    monkeypatch.setattr(examples, "STEPS", 0)
+    old = nft("tcp dport 1-99 accept", "tcp dport 22 drop", name="old")
+    report = bench.diff(old, nft("tcp dport 1-99 accept", name="new"))
+    assert (report.changes, report.complete) == ([], True)
+
+
+def test_twin_rules_are_not_both_taken_for_dead(nft, bench):
+    old = nft("tcp dport 22 accept", "tcp dport 22 accept", name="old")
+    assert list(changes(bench.diff(old, nft(name="new")))) == [("accept", "drop")]

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import random
 import re
 
@@ -52,6 +53,76 @@ def test_a_file_may_not_include_itself(rule_file):
 def test_deep_expressions_are_refused(nft, value):
     with pytest.raises(NetwardenError, match=r"the limit|too deeply"):
         load_rules(nft(f"tcp dport {value} accept"))
+
+
+def numbered(line, count=12):
+    return "".join(line.replace("#", str(n)) + "\n" for n in range(1, count + 1))
+
+
+FILTER = "*filter\n:INPUT DROP\n{}COMMIT\n".format
+CHAIN = "table ip t {{\nset s {{ elements = {{ {1} }}; }}\nchain c {{\n{0}\n}}\n}}\n".format
+PORTS = numbered("#0,", 40)
+
+
+def document(statements):
+    rule = {"family": "ip", "table": "t", "chain": "c", "expr": statements}
+    return json.dumps({"nftables": [{"add": {"rule": rule}}]})
+
+
+@pytest.mark.parametrize(
+    ("limit", "low", "text"),
+    [
+        ("model.MOST_CLAUSES", 10, FILTER(numbered("-A INPUT -j DROP"))),
+        ("model.MOST_CLAUSES", 10, FILTER(numbered(":c# -"))),
+        ("model.MOST_CLAUSES", 10, CHAIN(numbered("drop"), 1)),
+        ("model.MOST_CLAUSES", 10, numbered("add chain ip t c#")),
+        ("model.MOST_STEPS", 99, FILTER(numbered(":c# -") + numbered("-F"))),
+        ("model.MOST_STEPS", 40, FILTER(numbered("-I INPUT -p #") + numbered("-D INPUT -p #"))),
+        ("model.MOST_STEPS", 99, CHAIN(numbered("tcp dport @s tcp dport != #0"), PORTS)),
+        ("model.MOST_STEPS", 99, CHAIN("", PORTS) + numbered("delete element t s { #0 }")),
+        ("model.MOST_STEPS", 50, numbered("add rule ip t c handle # drop")),
+        ("iptables.reader.MOST_LINES", 10, FILTER("\n" * 10)),
+        ("iptables.reader.MOST_TABLES", 10, FILTER("") * 11),
+        ("iptables.reader.LONGEST_RULE", 20, FILTER("-A INPUT -p tcp -j DROP\n")),
+        ("iptables.rule.MOST_PARTS", 2, FILTER("-A INPUT -p tcp --syn -j DROP\n")),
+        ("nft.statements.MOST_PARTS", 2, CHAIN("counter log drop", 1)),
+        ("nft.script.MOST_CHARACTERS", 99, CHAIN("", PORTS)),
+        ("nft.script.MOST_WORDS", 99, CHAIN("", PORTS)),
+        ("nft.script.MOST_INCLUDES", 10, numbered('include "absent#"')),
+        ("nft.script.MOST_WILDCARD_LEVELS", 1, 'include "*/*.nft"'),
+        ("nft.expressions.MOST_EXPANDED", 10, f"define a = {'x' * 640}\ndefine b = $a"),
+        ("nft.document.MOST_PARTS", 2, document([{"counter": None}] * 3)),
+        ("nft.document.MOST_VALUES", 10, document([{"counter": None}] * 3)),
+    ],
+    ids=lambda value: str(value)[:32],
+)
+def test_a_file_loads_within_a_limit_and_is_refused_past_it(
+    rule_file, monkeypatch, limit, low, text
+):
+    path = rule_file(text)
+    assert read_ruleset(path, text) is not None
+    monkeypatch.setattr(f"netwarden_netfilter.{limit}", low)
+    with pytest.raises(NetwardenError, match="the limit"):
+        read_ruleset(path, text)
+
+
+def test_two_maps_may_not_multiply_into_too_many_rules(nft):
+    addresses = ", ".join(f"{n} : {n}" for n in range(1, 501))
+    rule = f"dnat ip to ip saddr map {{ {addresses} }} : tcp dport map {{ {addresses} }}"
+    with pytest.raises(NetwardenError, match="over 200,000 rules"):
+        load_rules(nft(rule))
+
+
+def test_a_list_too_large_to_check_is_refused(rule_file, bench, monkeypatch):
+    monkeypatch.setattr("netwarden_netfilter.model.MOST_CLAUSES", 24)
+    assert bench.check(rule_file(numbered("9.9.9.#", 12))).rules == 12
+    with pytest.raises(NetwardenError, match="too large to check"):
+        bench.check(rule_file(numbered("9.9.9.#", 13)))
+
+
+def test_only_a_number_can_be_negative(rule_file):
+    with pytest.raises(NetwardenError, match="column 12: '-' has to be followed by a number"):
+        load_rules(rule_file("define a = - { 1, 2 }"))
 
 
 def damaged(text, chance):

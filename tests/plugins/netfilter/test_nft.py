@@ -135,6 +135,13 @@ def test_a_mistake_is_named_with_line_and_column(nft, rule, message):
         load_rules(nft(rule))
 
 
+def test_a_mistake_in_a_variable_is_named_where_it_was_written(rule_file):
+    rule_file("# ports\ndefine web = { 80, htps }", "ports.nft")
+    main = rule_file('include "ports.nft"\nadd rule ip t c tcp dport $web accept')
+    with pytest.raises(NetwardenError, match=r"ports\.nft, line 2, column 20: 'htps'"):
+        load_rules(main)
+
+
 def document(*statements):
     where = {"family": "ip", "table": "t"}
     hook = {"type": "filter", "hook": "input", "prio": 0, "policy": "drop"}
@@ -152,6 +159,12 @@ def test_json_gives_the_line_of_its_rule(rule_file, judge):
     match = {"match": {"op": "==", "left": source, "right": "@s"}}
     assert judge(rule_file(document(match, {"accept": None}))) == ("accept", 5)
     assert judge(rule_file(document(match, {"novelty": {}}))) == ("depends", 5)
+
+
+def test_a_fraction_in_json_is_no_port(rule_file):
+    port = {"payload": {"protocol": "tcp", "field": "dport"}}
+    with pytest.raises(NetwardenError, match=r"line 5, .* '22\.5' is not a port"):
+        load_rules(rule_file(document({"match": {"op": "==", "left": port, "right": 22.5}})))
 
 
 def test_bad_json_is_named_with_its_place(rule_file):
