@@ -65,8 +65,10 @@ def _extractors(line: str) -> list[Callable[[str], str]]:
 
 def _column(delimiter: str, index: int) -> Callable[[str], str]:
     def extract(line: str) -> str:
+        cells = line.split(delimiter)
         try:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if '"' in line:
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         except csv.Error:
             return line
         return ",".join(cells[index:]) if len(cells) > index and cells[index].strip() else line
@@ -99,6 +101,4 @@ def _json_entry(line: str) -> str:
 def to_plain(text: str, layout: Layout) -> str:
     """Return the text from its first entry on, line for line, with each entry in front."""
     body, extract = text[layout.offset :], layout.extract
-    if extract is None:
-        return body
-    return "\n".join(extract(line) if _LINE.match(line) else "" for line in body.split("\n"))
+    return _LINE.sub(lambda line: extract(line[0]), body) if extract else body

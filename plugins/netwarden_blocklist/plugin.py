@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from netwarden import Context, Settings, hookimpl
+from netwarden import Context, NetwardenError, Settings, hookimpl
 from netwarden.settings import Count
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Blocklist:
             for other in others:
                 text = text.replace(other, plain)
         if (layout := recognise(text)) is None:
+            if re.match(r'\s*\[\s*[{"]', text):
+                raise NetwardenError(f"{path} is one JSON array; make lines of it with jq -c '.[]'")
             return None
         from netwarden_blocklist.reader import read_entries
         from netwarden_blocklist.rules import AddressList

@@ -32,11 +32,14 @@ def read_entries(path: Path, text: str, layout: Layout) -> tuple[Records, list[s
     """Return rows of `scanning.ENTRY`, and what had to be assumed."""
 
     def fault(line: int, cause: str) -> NetwardenError:
-        shown = printable(text.split("\n", line)[line - 1].strip()[:_SHOWN])
+        found = re.match(rf"(?:.*+\n){{{line - 1}}}+\s*(.{{0,{_SHOWN}}})", text)
+        shown = printable(found[1].rstrip() if found else "")
         return NetwardenError(f"{path}, line {line}: {cause}: {shown}")
 
     if _HOSTS_FILE.match(text, layout.offset):
         raise fault(layout.first_line, "this is a hosts file, which lists names and no addresses")
+    if layout.extract and text.count("\n") > MOST_ENTRIES:  # told before the slow way through it
+        raise NetwardenError(f"{path} has more than the limit of {MOST_ENTRIES:,} lines")
     data = np.frombuffer((to_plain(text, layout) + scanning.PADDING).encode(), np.uint8)
     room = np.empty(min(int(np.count_nonzero(data == ord("\n"))), MOST_ENTRIES), scanning.ENTRY)
     count, line, cause = scanning.scan(data, layout.first_line, room, np.zeros(8, np.int64))
@@ -62,6 +65,5 @@ def _are_ranges(pairs: Records, headings: list[str]) -> bool:
     if headings and _RANGE_COLUMNS.search(headings[-1][:200]):
         return True
     whole_blocks = (pairs["low_lo"] & 0xFF == 0) & (pairs["high_lo"] & 0xFF == 0xFF)
-    return bool(
-        (whole_blocks & (pairs["high_lo"] & 0xFF00_0000 != 0xFF00_0000)).all()
-    )  # no netmask
+    netmasks = pairs["high_lo"] & 0xFF00_0000 == 0xFF00_0000
+    return bool((whole_blocks & ~netmasks).all())

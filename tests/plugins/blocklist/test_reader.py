@@ -116,6 +116,17 @@ def test_a_list_past_the_limit_is_refused(monkeypatch):
         read("203.0.113.5\n" * 3)
 
 
+def test_a_table_past_the_limit_is_refused_before_it_is_read(monkeypatch):
+    monkeypatch.setattr(reader, "MOST_ENTRIES", 2)
+    with pytest.raises(NetwardenError, match="limit of 2 lines"):
+        read("scanner,203.0.113.5\n" * 3)
+
+
+def test_a_json_array_is_refused_with_the_way_out():
+    with pytest.raises(NetwardenError, match=r"one JSON array.* jq"):
+        read('[\n  {\n    "cidr": "203.0.113.0/24"\n  }\n]')
+
+
 @given(st.ip_addresses(), st.integers(0, 128), st.booleans())
 def test_any_network_is_read_as_ipaddress_reads_it(address, length, exploded):
     if not getattr(address, "ipv4_mapped", None):

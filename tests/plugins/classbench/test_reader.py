@@ -58,6 +58,13 @@ def test_a_malformed_rule_is_an_error_with_its_line(tmp_path, right, wrong, line
         read(tmp_path, "\n".join(lines))
 
 
+def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("netwarden_classbench.reader.MOST_LINES", 2)
+    assert len(read(tmp_path, f"{RULE}\n" * 2)) == 2
+    with pytest.raises(NetwardenError, match="limit of 2 lines"):
+        read(tmp_path, f"{RULE}\n" * 3)
+
+
 @given(st.integers(0, len(RULE)), st.integers(0, 4), st.text(max_size=4))
 def test_any_damage_gives_sound_boxes_or_a_clear_error(at, lost, inserted):
     try:
