@@ -4,12 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from netwarden_deepcut.building import build_tree
     from netwarden_deepcut.models import load_tree, save_tree
-    from netwarden_deepcut.tree import Tree, build_tree
+    from netwarden_deepcut.tree import Tree
 
 __all__ = ["Tree", "build_tree", "load_tree", "save_tree"]
 
-_HOMES = {"Tree": "tree", "build_tree": "tree", "load_tree": "models", "save_tree": "models"}
+_HOMES = {"Tree": "tree", "build_tree": "building", "load_tree": "models", "save_tree": "models"}
 
 
 def __getattr__(name: str) -> Any:

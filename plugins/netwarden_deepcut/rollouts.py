@@ -21,6 +21,7 @@ from netwarden_deepcut.states import allowed_actions, encode, grades_in, useful_
 # below another, up to this. Else an agent that cannot cut well yet learns only to partition.
 MOST_PARTITIONS = 3
 LESSON_SIZE = 2048
+DECIDED_AT_ONCE = 1024  # nodes; the network takes 4 kB for each, and a level may have 100,000
 REMEMBERED_RULES = 4_000_000  # in the groups that are kept for the next rollouts
 
 
@@ -79,12 +80,16 @@ class Environment:
         planted = [top for top in tops if not top.parts]
         grades = np.array([top.root.grades for top in planted])
 
-        def choose(nodes: Records, members: Indexes, depth: int) -> Cuts:
-            if depth == 0:
-                return np.array([planted[tree].action for tree in nodes["tree"]], np.int8)
+        def decide(nodes: Records) -> Cuts:
             allowed = allowed_actions(nodes, self._form)
             states = encode(nodes, grades[nodes["tree"]]) if agent.learns else allowed
             return agent.act(states, allowed, rng).astype(np.int8)
+
+        def choose(nodes: Records, members: Indexes, depth: int) -> Cuts:
+            if depth == 0:
+                return np.array([planted[tree].action for tree in nodes["tree"]], np.int8)
+            starts = range(0, len(nodes), DECIDED_AT_ONCE)
+            return np.concatenate([decide(nodes[at : at + DECIDED_AT_ONCE]) for at in starts])
 
         groups = [top.root.group for top in planted]
         growth = grow(
@@ -146,9 +151,8 @@ class Environment:
     def _observe(self, tops: list[_Top]) -> tuple[Floats, NDArray[np.bool_]]:
         nodes = join_nodes([top.root.node for top in tops])
         grades, partitions = [top.root.grades for top in tops], [top.partitions for top in tops]
-        return encode(nodes, np.array(grades)), allowed_actions(
-            nodes, self._form, np.array(partitions)
-        )
+        allowed = allowed_actions(nodes, self._form, np.array(partitions))
+        return encode(nodes, np.array(grades)), allowed
 
     def _top_lesson(self, tops: list[_Top]) -> Lesson:
         tops = [top for top in tops if top.action != NO_CUT]

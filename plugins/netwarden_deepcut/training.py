@@ -150,7 +150,7 @@ class Training:
             raise UsageError(f"c must be from 0 to 1, not {options.time_weight}")
         if len(rules.boxes) > MOST_BOXES:
             raise UsageError(
-                f"{rules.path} is too large to train on: the limit is {MOST_BOXES:,} boxes"
+                f"{rules.path} is too large to train on: the limit is {MOST_BOXES:,} rules"
             )
         self._rules, self._options = rules, options
         self._stopped = False

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.batch import Records
-from netwarden.errors import NetwardenError
 from netwarden.rules.model import Rules
-from netwarden_deepcut.cost import DEFAULT_TIME_WEIGHT, forest_cost, joint_cost
+from netwarden_deepcut.cost import forest_cost, joint_cost
 from netwarden_deepcut.fields import (
     FIELDS,
     Family,
@@ -20,7 +19,7 @@ from netwarden_deepcut.fields import (
     to_keys,
 )
 from netwarden_deepcut.growing import Growth
-from netwarden_deepcut.heuristic import TRIAL_WORK, plan_forest
+from netwarden_deepcut.heuristic import plan_forest
 from netwarden_deepcut.lookup import find_boxes
 from netwarden_deepcut.nodes import DEFAULT_FORM, Form
 from netwarden_deepcut.packing import pack
@@ -84,22 +83,6 @@ class Tree:
                 rank_addresses(own, headers, rows, self._rankings[version])
                 found[rows] = find_boxes(packed, own, None if start is None else start[rows])
         return found
-
-
-def build_tree(
-    rules: Rules, train_seconds: float = 0, *, c: float = DEFAULT_TIME_WEIGHT, seed: int = 0
-) -> Tree:
-    """Return the heuristic's tree, or the best that `train_seconds` of learning find.
-
-    `c`, from 0 to 1, is how much training cares for accesses rather than for bytes.
-    """
-    if len(rules) and not len(rules.boxes) and not rules.uses_boxes:
-        raise NetwardenError(f"{rules.path} is not one list of boxes, so no one tree can hold it")
-    if train_seconds > 0:
-        from netwarden_deepcut.training import Options, Training
-
-        return Training(rules, Options(time_weight=c, seed=seed)).run(train_seconds)
-    return heuristic_tree(rules, TRIAL_WORK)
 
 
 def heuristic_tree(rules: Rules, trial_work: int) -> Tree:

@@ -29,6 +29,12 @@ def test_a_trained_tree_is_exact(form, graft):
     assert_exact(train(to_rules(spans), 8, form=form, graft=graft, jobs=2, time_weight=0), spans)
 
 
+def test_too_many_rules_are_not_trained_on(rules, monkeypatch):
+    monkeypatch.setattr(training, "MOST_BOXES", len(rules) - 1)
+    with pytest.raises(UsageError, match="too large to train on"):
+        train(rules, 1)
+
+
 def test_training_improves_on_the_heuristic(rules):
     before, after = (train(rules, rounds, form=PAPER_FORM).cost for rounds in (0, 25))
     assert objective(*after, 0.8) < objective(*before, 0.8)
