@@ -1,6 +1,7 @@
 """Settings: their base class, and reading them from TOML and `section.key=value`."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +11,9 @@ import msgspec
 
 from netwarden.errors import UsageError
 from netwarden.text import read_text
+
+_MOST_BYTES = 16 << 20
+_ENDLESS_NAME = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){100}""")  # tomllib would take minutes
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=1 << 30)]
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
@@ -25,10 +29,7 @@ Section = TypeVar("Section", bound=Settings)
 
 def read_settings(file: Path | None = None, assignments: Iterable[str] = ()) -> dict[str, Any]:
     """Return the file's tables, with assignments such as `flows.capacity=1000` laid over them."""
-    try:
-        found = tomllib.loads(read_text(file, most_bytes=16 << 20)) if file else {}
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{file} is not valid TOML: {error}") from error
+    found = _read_file(file) if file else {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals or "." not in name:
@@ -37,11 +38,21 @@ def read_settings(file: Path | None = None, assignments: Iterable[str] = ()) -> 
     return found
 
 
+def _read_file(file: Path) -> dict[str, Any]:
+    text = read_text(file, _MOST_BYTES)
+    if _ENDLESS_NAME.search(text):
+        raise UsageError(f"{file} has a name of more than 100 parts")
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{file} is not valid TOML: {error}") from error
+
+
 def _typed(text: str) -> Any:
     """Read a TOML value. What is none, such as a path or an address, is a string."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         return text
 
 
@@ -49,10 +60,9 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     """Merge nested settings. A key of `changes` may be a dotted path, such as `flows.capacity`."""
     merged = dict(base)
     for name, value in changes.items():
-        *path, key = name.split(".")
-        for step in reversed([*path, key][1:]):
+        top, *path = name.split(".")
+        for step in reversed(path):
             value = {step: value}
-        top = path[0] if path else key
         merged[top] = _merge(merged.get(top), value)
     return merged
 

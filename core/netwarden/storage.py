@@ -3,8 +3,8 @@
 import contextlib
 import json
 import os
+import re
 import secrets
-import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,6 +19,8 @@ from netwarden.capture.magic import is_capture
 from netwarden.errors import NetwardenError, UsageError
 
 MOST_STORED_BYTES = 2 << 30
+_STREAM = re.compile(r"/dev/(stdout|stderr|fd/\d+)")
+_OWN_FILES = Path("/proc/self/fd")
 
 
 class Stored(NamedTuple):
@@ -50,28 +52,65 @@ def refuse_overwriting(output: Path | None, inputs: Iterable[str | os.PathLike[s
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only once the block has ended well."""
-    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-        with path.open("wb") as stream:
-            yield stream
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    """Yield a file that takes the place of `path` only once the block has ended well.
+
+    Only `save` replaces what it has stored: a model that a setting names is an input too.
+    """
+    if _is_stored(path):
+        raise UsageError(f"{path} is a model or stored state; choose another name for the output")
+    with _writing(path) as file:
+        yield file
+
+
+def _is_stored(path: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError, RuntimeError, zipfile.BadZipFile):
+        if path.is_file():
+            with zipfile.ZipFile(path) as archive:
+                return "netwarden.npy" in archive.namelist()
+    return False
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[BinaryIO]:
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+        # A pipe, a device and the file behind `>>` must not be replaced.
+        is_stream = _STREAM.fullmatch(str(path)) or (path.exists() and not path.is_file())
+        with path.open("ab") if is_stream else _replacing(Path(os.path.realpath(path))) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise NetwardenError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextlib.contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    unnamed = _open_unnamed(target.parent)
+    try:
+        with unnamed or draft.open("xb") as file:
+            # The owner too, or root would take a service's state away from it.
+            with contextlib.suppress(OSError, AttributeError):
+                old = target.stat()
+                os.fchmod(file.fileno(), old.st_mode & 0o777)
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if unnamed:  # given any `src_dir_fd`, Python follows the link
+                os.link(_OWN_FILES / str(file.fileno()), draft, src_dir_fd=file.fileno())
+        draft.replace(target)
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def _open_unnamed(folder: Path) -> BinaryIO | None:
+    """Return a file of which a kill leaves nothing, where the system has such files."""
+    with contextlib.suppress(OSError, AttributeError):
+        if _OWN_FILES.is_dir():
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "wb")
+    return None
 
 
 def save(
@@ -79,9 +118,20 @@ def save(
 ) -> None:
     """Store JSON and arrays as an `.npz` archive, marked with its kind and format version."""
     header = json.dumps({"kind": kind, "version": version, "meta": meta}).encode()
-    with atomic_write(path) as file:
+    with _writing(path) as file:
         netwarden = np.frombuffer(header, np.uint8)
         np.savez_compressed(file, allow_pickle=False, netwarden=netwarden, **arrays)
+
+
+def save_state(
+    path: Path, kind: str, version: int, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+) -> None:
+    """`save` into a folder that is made, for this user alone, if it is missing."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise NetwardenError(f"cannot make {path.parent}: {error.strerror}") from error
+    save(path, kind, version, meta, arrays)
 
 
 def load(path: Path, kind: str, newest: int) -> Stored:
@@ -97,6 +147,8 @@ def load(path: Path, kind: str, newest: int) -> Stored:
 def load_any(path: Path) -> tuple[str, Stored]:
     """Read what `save` stored, and return its kind with it."""
     try:
+        if path.exists() and not path.is_file():  # a device has no end
+            raise NetwardenError(f"{path} is not a file")
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             if archive.zip and sum(m.file_size for m in archive.zip.infolist()) > MOST_STORED_BYTES:
                 raise NetwardenError(f"{path} unpacks to more than {MOST_STORED_BYTES >> 30} GiB")

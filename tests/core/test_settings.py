@@ -36,7 +36,16 @@ def test_a_slip_is_an_error_that_helps(assignment, message):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"), [(b"[flows\n", "line 1"), ("a=1".encode("utf-16"), "save it as UTF-8")]
+    ("content", "message"),
+    [
+        (b"[flows\n", "line 1"),
+        ("a=1".encode("utf-16"), "save it as UTF-8"),
+        (b"a=" + b"9" * 5000, "not valid TOML"),
+        (b"a=" + b"[" * 5000, "not valid TOML"),
+        (b"a." * 5000 + b"b=1", "more than 100 parts"),
+        (b"#" * (16 << 20) + b"\n", "limit of 16 MiB"),
+    ],
+    ids=["syntax", "utf-16", "digits", "nesting", "dots", "size"],
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path, content, message):
     (tmp_path / "a.toml").write_bytes(content)

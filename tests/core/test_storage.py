@@ -1,4 +1,9 @@
 import errno
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -31,6 +36,11 @@ def test_damage_and_pickles_are_refused(tmp_path):
             storage.load(tmp_path / name, "model", 1)
 
 
+def test_a_device_is_refused_unread():
+    with pytest.raises(NetwardenError, match="not a file"):
+        storage.load(Path(os.devnull), "model", 1)
+
+
 def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path):
     def fill_the_disk():
         with storage.atomic_write(tmp_path / "a") as file:
@@ -41,6 +51,49 @@ def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(NetwardenError, match="No space left"):
         fill_the_disk()
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a", "old")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs files without a name")
+def test_a_kill_leaves_the_old_file_and_nothing_else(tmp_path):
+    code = f"""if True:
+        import os, pathlib, netwarden.storage
+        with netwarden.storage.atomic_write(pathlib.Path("a")) as file:
+            file.write(bytes(1 << 20))
+            os.kill(os.getpid(), {signal.SIGKILL:d})"""
+    (tmp_path / "a").write_text("old")
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGKILL
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("a", "old")]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("unnamed", [True, False])
+def test_a_replaced_file_keeps_its_owner_and_mode(tmp_path, monkeypatch, unnamed):
+    if not unnamed:
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    path = tmp_path / ("a" * 255)
+    path.touch(0o640)
+    os.chown(path, 1234, 5678)
+    with storage.atomic_write(path) as file:
+        file.write(b"new")
+    found = path.stat()
+    assert (found.st_uid, found.st_gid, found.st_mode & 0o777) == (1234, 5678, 0o640)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"new"]
+
+
+def test_a_log_that_the_shell_appends_to_is_not_replaced(tmp_path):
+    with (tmp_path / "log").open("ab", buffering=0) as log:
+        log.write(b"old ")
+        with storage.atomic_write(Path(f"/dev/fd/{log.fileno()}")) as file:
+            file.write(b"new")
+    assert (tmp_path / "log").read_bytes() == b"old new"
+
+
+def test_only_a_model_replaces_a_model(tmp_path):
+    for version in 1, 2:
+        storage.save(tmp_path / "m", "model", version, {}, {})
+    with pytest.raises(UsageError, match="is a model"), storage.atomic_write(tmp_path / "m"):
+        pass
+    assert storage.load(tmp_path / "m", "model", 2).version == 2
 
 
 def test_an_input_is_known_under_another_name_and_in_its_folder(tmp_path):
