@@ -2,7 +2,6 @@
 
 import bisect
 from collections import defaultdict, deque
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,46 +10,10 @@ from numpy.typing import NDArray
 
 from netwarden import Batch, Forecast
 from netwarden.records import SECOND
+from netwarden_report import totals
 
 MOST_BINS = 360
-MOST_KEYS = 50_000  # beyond these the smallest are let go, so totals may fall short
-_SHOWN = 1000
 _MOST_FORECASTS = 20_160  # of one series and method
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-# An address, or else a protocol and a port
-TOTAL = np.dtype([("hi", "u8"), ("lo", "u8"), ("sent", "i8"), ("received", "i8"), ("flows", "i8")])
-
-
-class Totals:
-    """Bytes and flows by key, in bounded memory."""
-
-    def __init__(self, parts: Iterable[NDArray[Any]] = ()) -> None:
-        self._parts = [np.zeros(0, TOTAL), *parts]
-
-    def add(self, hi: Any, lo: Any, sent: Any, received: Any) -> None:
-        rows = np.empty(len(hi), TOTAL)
-        rows["hi"], rows["lo"], rows["sent"], rows["received"], rows["flows"] = (
-            hi,
-            lo,
-            sent,
-            received,
-            1,
-        )
-        self._parts.append(rows)
-        if sum(map(len, self._parts)) > 4 * MOST_KEYS:
-            self._parts = [self.largest(MOST_KEYS)]
-
-    def largest(self, count: int) -> NDArray[Any]:
-        rows = np.concatenate([part.view(np.uint8) for part in self._parts]).view(TOTAL)
-        rows = rows.take(np.argsort(rows["hi"] * _MIXER + rows["lo"]))
-        new = np.ones(len(rows), bool)
-        new[1:] = (rows["hi"][1:] != rows["hi"][:-1]) | (rows["lo"][1:] != rows["lo"][:-1])
-        firsts = np.flatnonzero(new)
-        totals = rows.take(firsts)
-        for name in "sent", "received", "flows":
-            totals[name] = np.add.reduceat(rows[name], firsts)
-        return totals.take(np.argsort(-totals["sent"] - totals["received"], kind="stable")[:count])
 
 
 class Timeline:
@@ -89,17 +52,12 @@ class Collected:
 
 class Collector:
     def __init__(self) -> None:
-        self._timeline, self._talkers, self._services = Timeline(), Totals(), Totals()
+        self._timeline, self._talkers, self._services = Timeline(), totals.new(), totals.new()
         self._forecasts: dict[tuple[str, str], deque[Forecast]] = {}
 
     def add(self, batch: Batch) -> None:
         self._timeline.add(np.sort(batch.packets.stamp, kind="stable"))
-        flows = batch.ended_flows
-        asked, told = flows.bytes_toserver, flows.bytes_toclient
-        self._talkers.add(flows.src_hi, flows.src_lo, asked, told)
-        self._talkers.add(flows.dest_hi, flows.dest_lo, told, asked)
-        offered = ~flows.refused  # a closed port is no service
-        self._services.add(*(each[offered] for each in (flows.proto, flows.dest_port, told, asked)))
+        totals.add_ended(batch.flows.array, self._talkers, self._services)
 
     def add_forecast(self, forecast: Forecast) -> None:
         key = forecast.series, forecast.method
@@ -108,7 +66,7 @@ class Collector:
     def result(self) -> Collected:
         forecasts = {key: list(kept) for key, kept in self._forecasts.items()}
         return Collected(
-            self._timeline, self._talkers.largest(_SHOWN), self._services.largest(_SHOWN), forecasts
+            self._timeline, totals.largest(self._talkers), totals.largest(self._services), forecasts
         )
 
 
@@ -121,5 +79,5 @@ def combine(parts: list[Collected]) -> Collected:
     for part in parts:
         for start, packets in part.timeline.bins.items():
             timeline.count(start, packets)
-    talkers = Totals(part.talkers for part in parts).largest(_SHOWN)
-    return Collected(timeline, talkers, Totals(part.services for part in parts).largest(_SHOWN), {})
+    talkers = totals.joined(part.talkers for part in parts)
+    return Collected(timeline, talkers, totals.joined(part.services for part in parts), {})
