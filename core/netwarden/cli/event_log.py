@@ -41,9 +41,7 @@ class EventLog:
         data, written = self._encode(events), 0
         try:
             while written < len(data):
-                select.select(
-                    [], [self._descriptor], []
-                )  # it may have been handed to us non-blocking
+                select.select([], [self._descriptor], [])  # standard output may be non-blocking
                 written += os.write(self._descriptor, data[written:])
         except OSError as error:
             if isinstance(error, BrokenPipeError) and self.path is None:

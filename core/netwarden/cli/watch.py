@@ -8,7 +8,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -67,14 +67,10 @@ def watch(
     from netwarden.storage import refuse_overwriting
 
     def make_pipeline() -> Pipeline:
-        lists: dict[str, Any] = {
-            "rules": rules,
-            "home": home,
-            "host": host,
-            "disable": disable,
-            "plugins": plugin_files,
-        }
-        return options.make_pipeline(config, assignments, silence=silence, enforce=enforce, **lists)
+        return options.make_pipeline(
+            config, assignments, silence=silence, enforce=enforce, rules=rules, home=home,
+            host=host, disable=disable, plugins=plugin_files,
+        )  # fmt: skip
 
     refuse_overwriting(output, filter(None, [config, *(rules or ()), *(plugin_files or ())]))
     is_eve = choose_format(DataFormat(chosen) if chosen else None, output) is DataFormat.EVE
@@ -94,12 +90,8 @@ def watch(
                     if hung_up():
                         _reload(watching, event_log, make_pipeline)
     counts = pipeline.summary.counts
-    log.info(
-        "stopped after %s",
-        ", ".join(
-            f"{counts[name]:,} {name}" for name in ("packets", "dropped", "alerts", "actions")
-        ),
-    )
+    totals = (f"{counts[name]:,} {name}" for name in ("packets", "dropped", "alerts", "actions"))
+    log.info("stopped after %s", ", ".join(totals))
     exit_if_incomplete(pipeline.summary)
 
 

@@ -34,10 +34,8 @@ def describe(event: Event) -> Text | None:
         length = f" for {duration(event.seconds)}" if event.seconds else ""
         state = "" if event.enforced else " (only shown)"
         label, style = event.type, "bold magenta" if event.enforced else "magenta"
-        subject, text = (
-            event.kind,
-            f"{event.target}{length}{state}{'' if event.kind else f': {event.reason}'}",
-        )
+        why = f": {event.reason}" if event.type == "unblock" or not event.kind else ""
+        subject, text = event.kind, f"{event.target}{length}{state}{why}"
     elif isinstance(event, FlowEvent):
         ends = (
             f"{event.record[f'{end}_ip']} {event.record.get(f'{end}_port', '')}"
@@ -61,9 +59,7 @@ class LiveView:
         self._watch, self._live = watch, live
         self._began = self._drawn = time.monotonic()
         self._counts: dict[str, int] = {}
-        self._samples: deque[tuple[float, float]] = deque(
-            [(0, 0)], _HISTORY
-        )  # packets, bytes a second
+        self._samples = deque([(0.0, 0.0)], _HISTORY)  # packets and bytes a second
         self._actions: dict[Address, Action] = {}
 
     def show(self, events: Sequence[Event]) -> None:
@@ -81,16 +77,10 @@ class LiveView:
 
     def _panel(self) -> Panel:
         mode = "enforcing" if self._watch.enforce else "not enforcing"
-        names, age = (
-            printable(", ".join(self._watch.interfaces)),
-            duration(int(self._drawn - self._began)),
-        )
-        title = Text(f"{names} · {mode} · {age}")
-        return Panel(
-            Group(self._traffic(), self._totals(), *self._standing()),
-            title=title,
-            title_align="left",
-        )
+        names = printable(", ".join(self._watch.interfaces))
+        title = Text(f"{names} · {mode} · {duration(int(self._drawn - self._began))}")
+        body = Group(self._traffic(), self._totals(), *self._standing())
+        return Panel(body, title=title, title_align="left")
 
     def _traffic(self) -> Text:
         packets, size = self._samples[-1]

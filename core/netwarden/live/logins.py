@@ -73,10 +73,9 @@ class Logins:
         if seen.keys() - self._saved or (seen and time.monotonic() > self._save_due):
             self._saved, self._save_due = set(seen), time.monotonic() + _SAVE_SECONDS
             try:
-                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 times = {str(peer): last for peer, last in seen.items()}
-                storage.save(self._file, _KIND, _VERSION, times, {})
-            except (NetwardenError, OSError) as error:
+                storage.save_state(self._file, _KIND, _VERSION, times, {})
+            except NetwardenError as error:
                 log.warning("recent logins will be forgotten at a restart: %s", error)
 
     def _load(self) -> dict[Address, float]:

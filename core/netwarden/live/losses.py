@@ -26,9 +26,8 @@ class Losses:
     ) -> None:
         """Warn of what these totals have grown by."""
         self._find_slow(plugins)
-        if (packets, events) == (self._packets, self._events) or not (
-            final or self._looked >= self._due
-        ):
+        is_due = final or self._looked >= self._due
+        if not is_due or (packets, events) == (self._packets, self._events):
             return
         if packets > self._packets:
             cause = f"plugin {self._slow} is slow" if self._slow else "they came too fast"

@@ -108,15 +108,12 @@ class Ring:
             self._tell_changes(links)
             self.links, self._settings = links, settings
         chosen = settings.promiscuous
-        self._set_promiscuous(
-            {
-                link.index
-                for name, link in links.items()
-                if link
-                and not link.loopback
-                and (name not in addressed if chosen is None else chosen)
-            }
-        )
+        listening = [
+            link
+            for name, link in links.items()
+            if chosen or (chosen is None and name not in addressed)
+        ]
+        self._set_promiscuous({link.index for link in listening if link and not link.loopback})
 
     def _check_names(self) -> None:
         for name in self.names:

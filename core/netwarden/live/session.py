@@ -1,15 +1,10 @@
 """A run on live interfaces, step by step. One thread drives it."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import threading
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
-
-import msgspec
 
 from netwarden.capture.frames import Frames
 from netwarden.context import Site
@@ -17,42 +12,15 @@ from netwarden.errors import NetwardenError, UsageError
 from netwarden.live.capture import Capture
 from netwarden.live.losses import Losses
 from netwarden.live.outbox import Outbox
-from netwarden.live.settings import WatchSettings
+from netwarden.live.plan import Plan
 from netwarden.live.survey import Survey
-
-if TYPE_CHECKING:
-    from netwarden.pipeline import Pipeline
-    from netwarden.rules.model import Rules
-    from netwarden.run import Run
+from netwarden.run import Run
 
 log = logging.getLogger(__name__)
 
 _SURVEY_SECONDS = 1.0
 _COUNT_SECONDS = 0.9
 _LAST_SECONDS = 3.0  # for the packets that still wait when the watch is stopped
-_ADOPTED_IN_PLACE = ("watch", "response", "site")  # a change elsewhere starts a new run
-
-
-class Plan(NamedTuple):
-    """A pipeline whose settings and rules have been read and found good."""
-
-    pipeline: Pipeline
-    rules: tuple[Rules, ...]
-    settings: WatchSettings
-
-    @classmethod
-    def of(cls, pipeline: Pipeline, capture_filter: str | None) -> Self:
-        settings = pipeline.settings.watch
-        if capture_filter is not None:
-            settings = msgspec.structs.replace(settings, filter=capture_filter)
-        return cls(pipeline, tuple(pipeline.load_rules(pipeline.chain())), settings)
-
-    def lasting(self) -> dict[str, Any]:
-        return {
-            name: part
-            for name, part in self.pipeline.given.items()
-            if name not in _ADOPTED_IN_PLACE
-        }
 
 
 class Session:
@@ -181,6 +149,5 @@ class Session:
                     self._survey.logins.save()
             except Exception as error:  # pyroute2 has errors of its own; the last survey stands
                 if str(error) != trouble:
-                    log.warning(
-                        "cannot read the machine's addresses and routes: %s", trouble := str(error)
-                    )
+                    trouble = str(error)
+                    log.warning("cannot read the machine's addresses and routes: %s", trouble)

@@ -16,7 +16,7 @@ from netwarden.live.resolvers import configured_resolvers
 from netwarden.live.routing import read_routing
 from netwarden.live.settings import WatchSettings
 
-_GATEWAY = "a gateway"
+_GATEWAY, LOGIN = "a gateway", "the peer of a login"  # keys of `Site.protected`
 _DAY = 86_400
 _CHANGES = 0x551  # RTMGRP_LINK, and the groups for addresses and routes of both families
 _FILES_SECONDS = 10
@@ -63,7 +63,7 @@ class Survey:
             found = {
                 _GATEWAY: routing.gateways(),
                 "a resolver": resolvers,
-                "the peer of a login": peers,
+                LOGIN: peers,
             }
             site.protected = site.protected | {
                 what: _renewed(site.protected.get(what), each) for what, each in found.items()

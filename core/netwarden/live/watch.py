@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Self
 from netwarden.errors import NetwardenError, UsageError
 from netwarden.events import Event
 from netwarden.live.outbox import Outbox
+from netwarden.live.plan import Plan, Runnable
 
 if TYPE_CHECKING:
     from netwarden.live.session import Session
-    from netwarden.pipeline import Pipeline
 
 
 class Watch:
@@ -28,7 +28,7 @@ class Watch:
 
     def __init__(
         self,
-        pipeline: Pipeline,
+        pipeline: Runnable,
         interfaces: Iterable[str],
         *,
         enforce: bool | None = None,
@@ -46,7 +46,7 @@ class Watch:
         self._pipeline = self._latest = pipeline
         self._filter, self._flows = filter, flows
         self._outbox = Outbox(pipeline.settings.watch.queue_events)
-        self._reloads: queue.SimpleQueue[tuple[Pipeline, Future[None]]] = queue.SimpleQueue()
+        self._reloads: queue.SimpleQueue[tuple[Runnable, Future[None]]] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="netwarden-watch", daemon=True)
         self._ready = threading.Event()
         self._starting = threading.Lock()
@@ -120,7 +120,7 @@ class Watch:
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             self._thread.join()
 
-    def reload(self, pipeline: Pipeline | None = None) -> None:
+    def reload(self, pipeline: Runnable | None = None) -> None:
         """Go on with another pipeline's settings and rules, or read the rule files again.
 
         On a `NetwardenError` the old ones stay in force.
@@ -145,7 +145,7 @@ class Watch:
 
     def _work(self) -> None:
         try:
-            from netwarden.live.session import Plan, Session
+            from netwarden.live.session import Session
 
             plan = Plan.of(self._pipeline, self._filter)
             session = Session(
@@ -168,8 +168,6 @@ class Watch:
             self._ready.set()
 
     def _take_reloads(self, session: Session) -> None:
-        from netwarden.live.session import Plan
-
         while not self._reloads.empty():
             pipeline, done = self._reloads.get()
             try:
