@@ -127,7 +127,7 @@ def ledger(data: Path) -> Target:
     from netwarden.live.logins import Logins
     from netwarden.live.namespace import state_file
     from netwarden_nftables import ledger
-    from netwarden_nftables.enforcer import history
+    from netwarden_nftables.events import history
     from netwarden_nftables.requests import Request
     from netwarden_nftables.services import Services
 

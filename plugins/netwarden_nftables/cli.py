@@ -122,6 +122,8 @@ def _gather(typed: list[str] | None, file: Path | None) -> list[str]:
     if not typed and file is None:
         raise UsageError("name an address or a network, or give --file")
     networks = [*map(Target.typed, typed or ()), *(read_targets(file) if file else ())]
+    if not networks:
+        log.warning("%s names no address", file)
     return list(map(str, networks))
 
 

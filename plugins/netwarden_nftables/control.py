@@ -1,13 +1,15 @@
 """The claim to be the only enforcer, and the line over which `blocks` reaches it.
 
 Both are one abstract Unix socket. Like the table, it belongs to a network namespace and not to a
-folder, and the kernel frees it however its process ends.
+folder, and the kernel frees it however its process ends. Any user may take any such name, so the
+name ends at random, and a socket counts only if its process is one that could enforce.
 """
 
 import contextlib
-import errno
 import os
+import random
 import re
+import secrets
 import socket
 import struct
 import time
@@ -20,7 +22,8 @@ from netwarden.errors import NetwardenError
 from netwarden.live.procfs import read_if_there
 from netwarden_nftables.requests import Reply, Request
 
-_NAME = "\0netwarden-nftables"
+_WATCH, _COMMAND = "netwarden-nftables", "netwarden-blocks"
+_NAMES = re.compile(rf" @((?:{_WATCH}|{_COMMAND})(?:-[0-9a-f]{{16}})?)$", re.MULTILINE)
 _TURN_SECONDS = 30  # for another `blocks` command to finish
 _CLIENT_SECONDS = 5
 _ANSWER_SECONDS = 120
@@ -28,45 +31,50 @@ _MOST_BYTES = 256 << 20
 _CAP_NET_ADMIN = 12
 
 
-def claim_or_connect() -> tuple[socket.socket, bool]:
+def claim_or_connect(role: str = _COMMAND) -> tuple[socket.socket, bool]:
     """Return the claim and True, or a connection to the watch that has it and False."""
     deadline = time.monotonic() + _TURN_SECONDS
-    while time.monotonic() < deadline:
+    while True:
+        if not (other := _find_claimant()):
+            own, name = socket.socket(socket.AF_UNIX), f"{role}-{secrets.token_hex(8)}"
+            own.bind(f"\0{name}")
+            own.listen(socket.SOMAXCONN)
+            # Of two that come at once, at least one sees the other now.
+            if not (other := _find_claimant(but=name)):
+                return own, True
+            own.close()
+        elif other.getpeername().startswith(f"\0{_WATCH}".encode()):
+            return other, False
+        with other:
+            if time.monotonic() > deadline:
+                raise NetwardenError(f"process {_peer(other)[0]} is still changing the blocks")
+        time.sleep(random.uniform(0.02, 0.1))
+
+
+def _find_claimant(but: str = "") -> socket.socket | None:
+    for name in set(_NAMES.findall(read_if_there(Path("/proc/thread-self/net/unix")))) - {but}:
         line = socket.socket(socket.AF_UNIX)
-        line.settimeout(_ANSWER_SECONDS)
-        try:
-            line.bind(_NAME)
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE:
-                raise
-        else:
-            return line, True
-        if line.connect_ex(_NAME) == 0:
-            return line, False
-        line.close()  # a `blocks` command holds the claim without listening
-        time.sleep(0.05)
-    raise NetwardenError("another process holds the socket @netwarden-nftables; `ss -xap` names it")
+        line.settimeout(_ANSWER_SECONDS)  # connecting does not wait even so
+        if line.connect_ex(f"\0{name}") == 0 and _may_enforce(*_peer(line)):
+            return line
+        line.close()
+    return None
 
 
 def claim() -> socket.socket:
     """Become the enforcer."""
-    line, is_ours = claim_or_connect()
+    line, is_ours = claim_or_connect(_WATCH)
     if not is_ours:
         with line:
             pid, _ = _peer(line)
         raise NetwardenError(
             f"another netwarden (process {pid}) enforces already; stop it, or leave out --enforce"
         )
-    line.listen()
     return line
 
 
 def ask(line: socket.socket, request: Request) -> Reply:
-    pid, user = _peer(line)
-    if user not in (0, os.geteuid()) and not _may_enforce(pid):
-        raise NetwardenError(
-            f"process {pid} of user {user} poses as the enforcer, and cannot be one"
-        )
+    pid, _ = _peer(line)
     try:
         with contextlib.suppress(ConnectionError):  # a refusal comes before the question is read
             line.sendall(msgspec.json.encode(request))
@@ -109,6 +117,11 @@ def _peer(line: socket.socket) -> tuple[int, int]:
     return pid, user
 
 
-def _may_enforce(pid: int) -> bool:
-    found = re.search(r"^CapEff:\s*(\w+)", read_if_there(Path(f"/proc/{pid}/status")), re.MULTILINE)
-    return bool(found and int(found[1], 16) >> _CAP_NET_ADMIN & 1)
+def _may_enforce(pid: int, user: int) -> bool:
+    if user in (0, os.geteuid()):
+        return True
+    # Anybody has the capability in a user namespace of his own, or while he runs a setuid program.
+    theirs, ours = (read_if_there(Path("/proc", each, "uid_map")) for each in (str(pid), "self"))
+    status = read_if_there(Path(f"/proc/{pid}/status"))
+    found = re.search(rf"^Uid:(?:\t{user}){{4}}$.*^CapEff:\t(\w+)", status, re.M | re.S)
+    return bool(found and theirs == ours and int(found[1], 16) >> _CAP_NET_ADMIN & 1)

@@ -1,23 +1,21 @@
 """Carry out a run's actions, and look after the table in a thread that no slow plugin holds up."""
 
 import contextlib
-import ipaddress
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from netwarden import Action, Batch, Context, NetwardenError
+from netwarden import Action, Alert, Batch, Context, NetwardenError
 from netwarden.addresses import Address, to_halves
 from netwarden.batch import Records
 from netwarden.live.settings import WatchSettings
-from netwarden.live.survey import survey_once
-from netwarden.records import SECOND, TCP, UDP
+from netwarden.live.survey import LOGIN, survey_once
+from netwarden.records import TCP, UDP
 from netwarden.text import counted
 from netwarden_nftables import control, ledger
 from netwarden_nftables.connections import Connections
+from netwarden_nftables.events import break_in, history, to_action
 from netwarden_nftables.firewall import Firewall
 from netwarden_nftables.ledger import Entry
 from netwarden_nftables.requests import Reply, Request, carry_out
@@ -46,6 +44,7 @@ class Enforcer:
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._save_due = self._lease_due = self._tidy_due = 0.0
         self._trouble = ""
+        self._break_ins: list[str] = []
         self._site_seen: object = None
         self._rules_seen = context.rules
         with contextlib.ExitStack() as undo:
@@ -74,12 +73,14 @@ class Enforcer:
             else:
                 self._firewall.table.delete()
 
-    def observe(self, batch: Batch) -> None:
+    def observe(self, batch: Batch) -> list[Alert]:
         self._connections.note(batch.flows)
         with self._lock:
             self._services.learn(batch, self._context.site, self._is_acted_against, time.time())
             if self._fresh_blocks:
                 self._cut_latecomers(batch)
+            peers, self._break_ins = self._break_ins, []
+        return [break_in(peer, batch.end) for peer in peers]
 
     def enforce(self, action: Action) -> bool:
         with self._lock:
@@ -186,20 +187,25 @@ class Enforcer:
         book.given_home = list(map(str, site.home)) if site.home_is_given else []
         book.kept = sorted(self._kept | {(TCP, port) for port in site.kept_ports})
         described = {what: list(map(str, networks)) for what, networks in spared.items()}
-        is_news, book.spared = described != book.spared, described
+        earlier, book.spared = book.spared, described
         self._firewall.surround(Surroundings.of(book))
         self._site_seen = seen
-        if is_news:
+        if described != earlier:
+            newcomers = set(described.get(LOGIN, ())) - set(earlier.get(LOGIN, ()))
+            entries = filter(None, (book.entries.get(each.partition("/")[0]) for each in newcomers))
+            self._break_ins += [each.target for each in entries if each.suggests_guessing]
             self._release_protected()
 
     def _release_protected(self) -> None:
         """The kernel lets them pass already. This keeps the ledger and the log true."""
-        site = self._context.site
-        spared = [Target.of(each) for networks in site.spared().values() for each in networks]
+        kinds = self._context.site.spared().items()
+        spared = {Target.of(each): what for what, networks in kinds for each in networks}
         entries = {entry.network: entry for entry in self._firewall.ledger.in_force()}
-        if freed := [entries[network] for network in inside(entries, spared)]:
-            self._firewall.lift(freed)
-            self._report(freed, "it is protected now")
+        if freed := inside(entries, spared):
+            self._firewall.lift([entries[network] for network in freed])
+            for what in {spared[around[-1]] for around in freed.values()}:
+                alike = [entries[each] for each in freed if spared[freed[each][-1]] == what]
+                self._report(alike, f"it is {what} now")
 
     def _answer(self, request: Request) -> Reply:
         with self._lock:
@@ -221,7 +227,7 @@ class Enforcer:
                     "%s is %s: %s", entry.target, "free" if entry.lifted else "blocked", reason
                 )
             else:
-                action = _to_action(entry)
+                action = to_action(entry)
                 action.time, action.reason = time.time_ns(), reason
                 self._context.reported.append(action)
 
@@ -243,26 +249,3 @@ class Enforcer:
         if trouble != self._trouble:
             self._trouble = trouble
             log.error("%s", trouble)
-
-
-def history(entries: Iterable[Entry]) -> Iterator[Action]:
-    """Yield the actions of earlier runs that still bear on what the policy decides."""
-    for entry in entries:
-        if not (entry.by_user or entry.lifted):
-            if seconds := entry.earlier_seconds:
-                yield _to_action(
-                    replace(entry, type="block", started=entry.started - seconds, seconds=seconds)
-                )
-            yield _to_action(entry)
-
-
-def _to_action(entry: Entry) -> Action:
-    return Action(
-        time=int(entry.started * SECOND),
-        type="unblock" if entry.lifted else entry.type,
-        target=ipaddress.ip_address(entry.target),
-        seconds=0 if entry.lifted else int(entry.seconds),
-        reason=entry.reason,
-        kind=entry.kind,
-        enforced=True,
-    )

@@ -20,6 +20,7 @@ _KIND, _VERSION = "ledger of blocks", 1
 
 Byte = Annotated[int, msgspec.Meta(ge=0, le=0xFF)]
 Port = Annotated[int, msgspec.Meta(ge=0, le=0xFFFF)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=LONGEST_SECONDS)]
 Connection = tuple[Byte, Port, Port]  # protocol, their port, our port
 
 
@@ -27,11 +28,11 @@ class Entry(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     target: str  # an address, or a network with its prefix length
     type: Literal["block", "limit"]
     reason: str
-    started: float  # seconds since 1970
-    seconds: Annotated[float, msgspec.Meta(ge=0, le=LONGEST_SECONDS)]
+    started: Annotated[float, msgspec.Meta(ge=0, le=1 << 33)]  # seconds since 1970
+    seconds: Seconds
     kind: str = ""  # of the alert
     by_user: bool = False  # then nothing of the target's passes, old connections neither
-    earlier_seconds: float = 0  # of the block that this limit follows
+    earlier_seconds: Seconds = 0  # of the block that this limit follows
     lifted: bool = False
     cuts: tuple[Connection, ...] = ()
     packets: int = 0  # dropped by earlier incarnations of the table
@@ -51,6 +52,11 @@ class Entry(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
         if self.by_user or self.lifted:
             return 0
         return self.seconds if self.type == "block" else self.earlier_seconds
+
+    @property
+    def suggests_guessing(self) -> bool:
+        """Whether a login from the target is suspect. A scan's source may have been forged."""
+        return bool(self.block_seconds) or (self.kind == "brute_force" and not self.lifted)
 
     def is_forgotten(self, now: float) -> bool:
         return now > self.started + self.seconds + (MEMORY_SECONDS if self.block_seconds else 0)
@@ -80,11 +86,7 @@ class Ledger(msgspec.Struct, kw_only=True):
 
 
 def save(path: Path, encoded: bytes) -> None:
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise NetwardenError(f"cannot make {path.parent}: {error.strerror}") from error
-    storage.save(path, _KIND, _VERSION, {}, {"json": np.frombuffer(encoded, np.uint8)})
+    storage.save_state(path, _KIND, _VERSION, {}, {"json": np.frombuffer(encoded, np.uint8)})
 
 
 def load(path: Path) -> Ledger:

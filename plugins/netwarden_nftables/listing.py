@@ -1,5 +1,6 @@
 """What `blocks list` prints."""
 
+import functools
 import math
 import time
 
@@ -33,12 +34,17 @@ def _row(entry: Entry, is_enforced: bool, now: float) -> tuple[str, ...]:
     return (
         entry.target,
         entry.type if is_enforced else f"{entry.type}, not in the kernel",
-        time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry.started)),
-        f"{duration(math.ceil(entry.left(now)))} of {duration(round(entry.seconds))}",
+        *_times(int(entry.started), math.ceil(entry.left(now)), round(entry.seconds)),
         f"{entry.packets:,}",
         data_size(entry.bytes),
         printable(f"{entry.kind}: {entry.reason}" if entry.kind else entry.reason),
     )
+
+
+@functools.lru_cache(1)  # the rows of a long list are alike in this
+def _times(started: int, left: int, seconds: int) -> tuple[str, str]:
+    since = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(started))
+    return since, f"{duration(left)} of {duration(seconds)}"
 
 
 def _object(entry: Entry, is_enforced: bool, now: float) -> dict[str, object]:

@@ -9,7 +9,7 @@ import msgspec
 from netwarden import Settings, hookimpl
 
 if TYPE_CHECKING:
-    from netwarden import Action, Batch, Context
+    from netwarden import Action, Alert, Batch, Context
     from netwarden_nftables.enforcer import Enforcer
 
 Port = Annotated[int, msgspec.Meta(ge=1, le=0xFFFF)]
@@ -38,9 +38,8 @@ class Nftables:
             self._enforcer = Enforcer(context, settings.keep_ports, settings.service_days)
 
     @hookimpl
-    def detect(self, batch: Batch) -> None:
-        if self._enforcer:
-            self._enforcer.observe(batch)
+    def detect(self, batch: Batch) -> list[Alert]:
+        return self._enforcer.observe(batch) if self._enforcer else []
 
     @hookimpl
     def enforce(self, action: Action) -> bool | None:

@@ -1,18 +1,17 @@
 """What the `blocks` command asks, and how it is done, by a running watch or without one."""
 
 import time
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from netwarden.addresses import Networks
-from netwarden.errors import NetwardenError, UsageError
+from netwarden.errors import NetwardenError
 from netwarden.response.settings import FIRST_SECONDS, LONGEST_SECONDS
 from netwarden_nftables.firewall import Firewall
 from netwarden_nftables.ledger import Entry
-from netwarden_nftables.targets import Target, inside
+from netwarden_nftables.targets import MOST_TARGETS, Target, inside
 
-MOST_ENTRIES = 500_000
 MOST_REASON = 200  # characters
 _WIDEST = {4: 8, 6: 16}  # prefix lengths; anything wider is a slip of the finger
 
@@ -20,7 +19,7 @@ _WIDEST = {4: 8, 6: 16}  # prefix lengths; anything wider is a slip of the finge
 class Request(msgspec.Struct, kw_only=True):
     command: Literal["list", "add", "remove", "flush"]
     targets: list[str] = []
-    seconds: int = FIRST_SECONDS
+    seconds: Annotated[int, msgspec.Meta(gt=0, le=LONGEST_SECONDS)] = FIRST_SECONDS
     reason: str = ""
 
 
@@ -45,10 +44,11 @@ def carry_out(request: Request, firewall: Firewall, spared: dict[str, Networks])
 
 
 def _add(request: Request, firewall: Firewall, spared: dict[str, Networks]) -> Reply:
-    if not 0 < request.seconds <= LONGEST_SECONDS:
-        raise UsageError("a block lasts from a second to a day; for longer, use a blocklist")
-    if len(firewall.ledger.in_force()) + len(request.targets) > MOST_ENTRIES:
-        raise NetwardenError(f"at most {MOST_ENTRIES:,} blocks are kept; use a blocklist")
+    if (
+        len({entry.target for entry in firewall.ledger.in_force()}.union(request.targets))
+        > MOST_TARGETS
+    ):
+        raise NetwardenError(f"at most {MOST_TARGETS:,} blocks are kept; use a blocklist")
     protected = [(Target.of(each), what) for what, networks in spared.items() for each in networks]
     networks = list(dict.fromkeys(map(Target.typed, request.targets)))
     touching = _touching([each for each, _ in protected], networks)
@@ -92,5 +92,7 @@ def _select(request: Request, in_force: list[Entry]) -> Reply:
 
 
 def _touching(protected: list[Target], networks: list[Target]) -> set[Target]:
+    firsts = {byte for each in protected for byte in range(each.packed[0], each.last[0] + 1)}
+    networks = [each for each in networks if each.packed[0] in firsts]  # saves sorting the rest
     holding = (each for around in inside(protected, networks).values() for each in around)
     return {*inside(networks, protected), *holding}

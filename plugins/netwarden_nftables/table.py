@@ -23,7 +23,7 @@ from netwarden_nftables.targets import Target
 # Renewed seldom: `nft list` starts over at each transaction, and a long list takes it seconds.
 LEASE_SECONDS = 600
 
-_BANNED = re.compile(rb"banned([46])_(\d+)\0")
+_BANNED = re.compile(r"banned([46])_(\d+)\0?")
 _SET_NAME, _TABLE_FLAGS, _TABLE_HANDLE, _RULE_HANDLE = 2, 2, 4, 3
 _IPV4_BITS = 0xFFFF_FFFF
 
@@ -49,7 +49,7 @@ class Table:
     def __init__(self) -> None:
         self._netlink = Netlink()
         self._surroundings = Surroundings()
-        self._banned: set[tuple[int, int]] = set()  # the IP versions and prefix lengths with a set
+        self._banned: set[Set] = set()  # made as they are needed
         self._built: object = None
         self._checked = b""
 
@@ -80,11 +80,11 @@ class Table:
     def change(self, leaving: Sequence[Entry] = (), coming: Sequence[Entry] = ()) -> None:
         sets_before = set(self._banned)
         # An entry that ran out before this table was built may have no set in it.
-        leaving = [
-            each for each in leaving if not each.by_user or _size_of(each.network) in sets_before
-        ]
         discards = [
-            part for found, each in _by_set(leaving).items() for part in found.discard(each)
+            part
+            for found, elements in _by_set(leaving).items()
+            if found in sets_before or not _BANNED.fullmatch(found.name)
+            for part in found.discard(elements)
         ]
         self._netlink.commit([*discards, *self._adding(coming)])
         if self._banned != sets_before:
@@ -128,15 +128,14 @@ class Table:
             yield layout.LIMITED[version], "limit", None
             yield layout.BLOCKED[version], "block", None
         for each in self._netlink.dump(nftsocket.NFT_MSG_GETSET, table=TABLE):
-            if match := _BANNED.fullmatch(each[_SET_NAME]):
+            if match := _BANNED.fullmatch(each[_SET_NAME].decode(errors="replace")):
                 yield layout.banned(int(match[1]), int(match[2])), "block", int(match[2])
 
     def _adding(self, entries: Sequence[Entry]) -> Messages:
-        sizes = {_size_of(entry.network) for entry in entries if entry.by_user}
-        for version, prefix in sorted(sizes - self._banned):
-            self._banned.add((version, prefix))
-            yield from layout.create_banned(version, prefix)
         for found, elements in _by_set(entries).items():
+            if (size := _BANNED.fullmatch(found.name)) and found not in self._banned:
+                self._banned.add(found)
+                yield from layout.create_banned(int(size[1]), int(size[2]))
             yield from found.add(elements)
 
     def _identity(self) -> object:
@@ -148,10 +147,6 @@ class Table:
             raise
         rules = self._netlink.dump(nftsocket.NFT_MSG_GETRULE, table=TABLE)
         return table[_TABLE_HANDLE], table[_TABLE_FLAGS], [rule[_RULE_HANDLE] for rule in rules]
-
-
-def _size_of(network: Target) -> tuple[int, int]:
-    return network.version, network.prefix
 
 
 def _by_set(entries: Iterable[Entry]) -> dict[Set, list[Element]]:

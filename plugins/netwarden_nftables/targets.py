@@ -1,9 +1,10 @@
 """Addresses and networks as the user gives them, and as the ledger spells them."""
 
-import contextlib
+import itertools
+import re
 import socket
 from collections.abc import Iterable, Iterator
-from ipaddress import IPv6Address
+from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,8 +12,11 @@ from netwarden.addresses import Network, parse_network
 from netwarden.errors import NetwardenError, UsageError
 from netwarden.text import read_text
 
+MOST_TARGETS = 500_000
 _MOST_FILE_BYTES = 32 << 20
 _MAPPED_BITS = 96
+_FAMILIES = {4: socket.AF_INET, 16: socket.AF_INET6}  # by an address's bytes
+_WORD = re.compile(r"[#;].*|([^\s#;][^\n#;]*)")  # a comment, or what stands before one
 
 
 class Target(NamedTuple):
@@ -30,25 +34,28 @@ class Target(NamedTuple):
         """Read what a user typed."""
         if "%" in text:
             raise UsageError(f"{text!r} has a zone, which a block cannot have")
-        with contextlib.suppress(OSError, ValueError):
-            return cls(socket.inet_pton(socket.AF_INET, text), 32)
+        try:
+            packed = socket.inet_pton(_FAMILIES[16 if ":" in text else 4], text)
+            if packed[0]:  # no IPv4 address in IPv6's spelling
+                return cls(packed, 8 * len(packed))
+        except (OSError, ValueError):
+            pass
         network = parse_network(text)
         if mapped := getattr(network.network_address, "ipv4_mapped", None):
             return cls(mapped.packed, network.prefixlen - _MAPPED_BITS)
         return cls.of(network)
 
     def __str__(self) -> str:
-        four = self.version == 4
-        address = socket.inet_ntoa(self.packed) if four else str(IPv6Address(self.packed))
-        return f"{address}/{self.prefix}" if self.is_network else address
+        packed, prefix = self
+        # Each C library has its own way with the IPv6 addresses that begin with zeros.
+        address = (
+            socket.inet_ntop(_FAMILIES[len(packed)], packed) if packed[0] else ip_address(packed)
+        )
+        return f"{address}/{prefix}" if prefix < 8 * len(packed) else str(address)
 
     @property
     def version(self) -> int:
         return 4 if len(self.packed) == 4 else 6
-
-    @property
-    def is_network(self) -> bool:
-        return self.prefix < 8 * len(self.packed)
 
     @property
     def last(self) -> bytes:
@@ -85,9 +92,16 @@ def inside(inner: Iterable[Target], outer: Iterable[Target]) -> dict[Target, lis
 def read_targets(path: Path) -> Iterator[Target]:
     """Read one target a line. `#` and `;` begin comments."""
     text = read_text(Path("/dev/stdin") if str(path) == "-" else path, _MOST_FILE_BYTES)
-    for number, line in enumerate(text.split("\n"), 1):
-        if word := line.partition("#")[0].partition(";")[0].strip():
-            try:
-                yield Target.typed(word[:100])
-            except UsageError as error:
-                raise NetwardenError(f"{path}, line {number}: {error}") from None
+    words = list(
+        itertools.islice((word for word in _WORD.finditer(text) if word[1]), MOST_TARGETS + 1)
+    )
+    if len(words) > MOST_TARGETS:
+        raise NetwardenError(
+            f"{path} has more than {MOST_TARGETS:,} targets; use it as a blocklist"
+        )
+    for word in words:
+        try:
+            yield Target.typed(word[1].rstrip()[:100])
+        except UsageError as error:
+            number = text.count("\n", 0, word.start()) + 1
+            raise NetwardenError(f"{path}, line {number}: {error}") from None

@@ -126,6 +126,23 @@ def test_a_password_guesser_is_blocked_and_a_client_is_served(edge, tmp_path, wh
     assert {action["target"] for action in watcher.actions()} == {STRANGER, STRANGER_V6}
 
 
+def test_a_guesser_who_logs_in_is_a_critical_alert_and_protected(edge, tmp_path):
+    services.ssh(edge)
+    watcher = Watcher(edge.server, tmp_path, "eth0", "--enforce", "--set=response.first_seconds=2")
+    guess_passwords(edge, watcher, STRANGER, UPLINK, 2222)
+    watcher.wait_for_action(STRANGER, "block")
+    without_a_shell = (*SSH, "-N", "-p", 2222, f"{services.USER}@{UPLINK}")
+    edge.stranger.start("sshpass", "-p", services.PASSWORD, *without_a_shell)
+
+    def told():
+        alerts = watcher.events("alert")
+        return [each for each in alerts if each["alert"]["metadata"]["kind"] == ["offender_login"]]
+
+    wait_until(told, 30)
+    assert [(each["src_ip"], each["alert"]["severity"]) for each in told()] == [(STRANGER, 1)]
+    assert STRANGER in edge.server.run("nft", "list set inet netwarden protected4").stdout
+
+
 def test_the_peer_of_a_login_is_not_blocked(edge, tmp_path):
     services.ssh(edge)
     watcher = Watcher(edge.server, tmp_path, "eth0", "--enforce")

@@ -115,6 +115,40 @@ def test_other_tables_stay_and_a_second_enforcer_is_refused(pair):
     assert pair.ruleset() == before
 
 
+@pytest.mark.parametrize("disguise", [(), ("unshare", "--map-root-user")], ids=["plain", "as root"])
+def test_a_local_user_can_neither_stop_the_enforcer_nor_pose_as_it(pair, disguise):
+    nobody = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *disguise)
+    if pair.server.run(*nobody, "true", check=False).returncode:
+        pytest.skip("users cannot make user namespaces here")
+    names = ("netwarden-nftables", f"netwarden-nftables-{0:016}", f"netwarden-blocks-{0:016}")
+    for name in names:
+        pair.server.start(*nobody, "socat", f"ABSTRACT-LISTEN:{name},fork", "EXEC:true")
+    wait_until(lambda: pair.server.run("ss", "-xl").stdout.count("@netwarden") == len(names))
+    pair.blocks("add", OTHER)
+    watcher = pair.watch("--enforce")
+    pair.blocks("add", ATTACKER)
+    assert watcher.wait_for_action(ATTACKER, "block")["enforced"]
+    assert set(pair.listed()) == {ATTACKER, OTHER}
+
+
+def test_an_enforcer_with_only_the_capability_is_believed(pair):
+    capable = ("--inh-caps=+net_admin", "--ambient-caps=+net_admin")
+    service = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", *capable)
+    name = f"netwarden-nftables-{0:016}"
+    first = pair.server.start(*service, "socat", f"ABSTRACT-LISTEN:{name},fork", "EXEC:true")
+    wait_until(lambda: name in pair.server.run("ss", "-xl").stdout)
+    assert f"(process {first.pid}) did not answer" in pair.blocks("list", check=False).stderr
+
+
+def test_a_blocked_address_that_becomes_protected_is_released_with_the_reason(pair):
+    pair.serve(7000)
+    watcher = pair.watch("--enforce")
+    pair.blocks("add", ATTACKER)
+    pair.server.route(ATTACKER, to="198.51.100.0/24")
+    assert watcher.wait_for_action(ATTACKER, "unblock")["reason"] == "it is a gateway now"
+    assert is_served(pair.outside, SERVER, 7000, ATTACKER)
+
+
 def test_blocks_outlast_a_flush_a_kill_and_a_reboot_and_expire_on_time(pair):
     pair.serve(7000)
     watcher = pair.watch("--enforce")

@@ -80,3 +80,13 @@ def test_a_file_may_have_comments_and_a_wrong_line_is_named(tmp_path):
     path.write_text("192.0.2.1\n192.0.2.300\n")
     with pytest.raises(NetwardenError, match="line 2"):
         list(read_targets(path))
+
+
+def test_reading_stops_at_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("netwarden_nftables.targets.MOST_TARGETS", 2)
+    path = tmp_path / "list.txt"
+    path.write_text("# two\n192.0.2.1 # one\n192.0.2.2\n")
+    assert len(list(read_targets(path))) == 2
+    path.write_text("192.0.2.1\n192.0.2.2\nnever read\n")
+    with pytest.raises(NetwardenError, match="more than 2 targets"):
+        list(read_targets(path))
