@@ -43,8 +43,8 @@ class CaptureReader:
     detectors run too, and what they flag is left out.
     """
 
-    def __init__(self, pipeline: Pipeline, wanted: Wanted) -> None:
-        self._pipeline, self._wanted, self._count = pipeline, wanted, 0
+    def __init__(self, pipeline: Pipeline | None, wanted: Wanted) -> None:
+        self.pipeline, self._wanted, self._count = pipeline or Pipeline(), wanted, 0
         self.problems: list[str] = []
 
     def read(self, entry: Entry, *, screened: bool) -> Examples:
@@ -67,15 +67,15 @@ class CaptureReader:
     def _collect(self, entry: Entry, screened: bool) -> _Collector:
         collector = _Collector()
         if screened:
-            self._pipeline.extra["examples"] = collector
-            for _ in self._pipeline.replay(entry.path):
+            self.pipeline.extra["examples"] = collector
+            for _ in self.pipeline.replay(entry.path):
                 pass
         else:
             for sightings in self._observed(entry):
                 collector.sample.add(sightings)
-        self.problems += self._pipeline.summary.problems
+        self.problems += self.pipeline.summary.problems
         return collector
 
     def _observed(self, entry: Entry) -> Iterator[Records]:
-        observer = Observer(Context(flow_slots=self._pipeline.settings.flows.capacity))
-        return map(observer.observe, self._pipeline.batches(entry.path))
+        observer = Observer(Context(flow_slots=self.pipeline.settings.flows.capacity))
+        return map(observer.observe, self.pipeline.batches(entry.path))

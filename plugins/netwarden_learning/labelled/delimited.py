@@ -35,7 +35,7 @@ _KDD_FEATURES = KDD_COLUMNS.index("label")
 _GAPS = ["-", "?", "(empty)", "#DIV/0!", "#VALUE!"]  # beside those that pandas knows
 _SEPARATORS = "\t,;|"
 _HEAD_LINES, _HEAD_BYTES = 50, 1 << 20
-_LOOKS_NUMERIC = "[-+\N{MINUS SIGN}(']?[$€£]?[.]?[0-9]([^x]|$)"
+_NUMERIC = re.compile("[-+\N{MINUS SIGN}(']?[$€£]?[.]?[0-9]([^x]|$)")
 # A comma before three digits may group thousands, so it takes another value to prove a decimal one.
 _DECIMAL_COMMA = r"-?(0,\d+|\d+,(\d\d?|\d{4,}))([eE].*)?"
 
@@ -64,12 +64,12 @@ def typed(column: pd.Series, path: Path) -> pd.Series:
     """Return a column as numbers or as words, and refuse one that is a mix of the two."""
     if column.dtype.kind in "biuf":
         return column
+    counts = [(str(word).strip(), count) for word, count in column.value_counts().items()]
+    present = sum(count for word, count in counts if word)
+    if present and 2 * sum(count for word, count in counts if _NUMERIC.match(word)) <= present:
+        return column
     words = column.dropna().astype(str).str.strip()
     words = words[words != ""]
-    counts = words.value_counts()
-    numeric = counts.index.str.match(_LOOKS_NUMERIC)
-    if len(words) and 2 * counts[numeric].sum() <= len(words):
-        return column
     if words.str.fullmatch(_DECIMAL_COMMA).any() and not words.str.contains("[.]").any():
         words = words.str.replace(",", ".")
     numbers = pd.to_numeric(words, errors="coerce")
@@ -163,7 +163,10 @@ def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     return [
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines
+        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        if separator in line
+        else [line]
+        for line in lines
     ]
 
 

@@ -1,20 +1,26 @@
 """Read what the user names on the command line: tables, captures, folders and manifests."""
 
+from __future__ import annotations
+
 import logging
 import re
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from netwarden import NetwardenError, Pipeline, UsageError
+from netwarden import NetwardenError, UsageError
 from netwarden.cli.output import on_interrupt, progress
 from netwarden_learning import files
 from netwarden_learning.labelled import manifests
-from netwarden_learning.labelled.captures import CaptureReader
 from netwarden_learning.labelled.examples import Examples, Wanted, join
 from netwarden_learning.labelled.labels import NORMAL
 from netwarden_learning.labelled.manifests import Entry
 from netwarden_learning.labelled.tables import read_table
+
+if TYPE_CHECKING:
+    from netwarden import Pipeline
+    from netwarden_learning.labelled.captures import CaptureReader
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +35,14 @@ class Inputs:
     ) -> None:
         listed = manifests.Manifests()
         self._sources = [source for name in names for source in _sources(name, listed)]
-        self._pipeline = pipeline or Pipeline()
-        self._captures = CaptureReader(self._pipeline, wanted)
-        # Beside captures, a table is of use only for the features that they have too.
-        mixed = any(isinstance(source, Entry) for source in self._sources)
-        self._wanted = wanted._replace(for_replay=wanted.for_replay or mixed)
+        self._wanted = wanted
+        self._captures: CaptureReader | None = None
+        if any(isinstance(source, Entry) for source in self._sources):
+            from netwarden_learning.labelled import captures  # loads compiled code
+
+            self._captures = captures.CaptureReader(pipeline, wanted)
+            # Beside captures, a table is of use only for the features that they have too.
+            self._wanted = wanted._replace(for_replay=True)
         self._stopped = threading.Event()
         self._done = 0
         paths = [each.path if isinstance(each, Entry) else each for each in self._sources]
@@ -42,7 +51,7 @@ class Inputs:
     @property
     def complete(self) -> bool:
         """Whether every input was read to its end."""
-        return not self._captures.problems and not self._stopped.is_set()
+        return not self._problems and not self._stopped.is_set()
 
     def read(self) -> Examples:
         """Read them all, or as many as were read when Ctrl-C came."""
@@ -54,13 +63,18 @@ class Inputs:
                 if self._stopped.is_set():
                     log.warning("interrupted; going on with what has been read")
                     break
-        for problem in dict.fromkeys(self._captures.problems):
+        for problem in dict.fromkeys(self._problems):
             log.warning("%s", problem)
         return join(parts)
+
+    @property
+    def _problems(self) -> list[str]:
+        return self._captures.problems if self._captures else []
 
     def _read(self, source: Entry | Path) -> Examples:
         if isinstance(source, Path):
             return read_table(source, self._wanted)
+        assert self._captures
         if source.kind != _UNLABELLED:
             return self._captures.read(source, screened=False)
         if not self._wanted.unlabelled_is_normal:
@@ -72,10 +86,11 @@ class Inputs:
 
     def _stop(self) -> None:
         self._stopped.set()
-        self._pipeline.stop()
+        if self._captures:
+            self._captures.pipeline.stop()
 
     def _progress(self) -> tuple[float, float]:
-        captures = self._pipeline.captures
+        captures = self._captures.pipeline.captures if self._captures else None
         part = captures.done / captures.size % 1 if captures and captures.size else 0
         return self._done + part, len(self._sources)
 

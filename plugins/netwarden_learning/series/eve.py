@@ -31,7 +31,7 @@ from netwarden_learning.series.timeline import (
 log = logging.getLogger(__name__)
 
 LONGEST_LINE = 16 << 20
-MOST_FLOWS, MOST_ALERTS = 20_000_000, 2_000_000  # each is about 2 GB of memory
+MOST_FLOWS, MOST_ALERTS = 20_000_000, 2_000_000  # they are kept until the step is known
 MOST_EMPTY_LINES = 10_000  # in a row
 
 Amount = Annotated[int, msgspec.Meta(ge=0)]
@@ -151,7 +151,7 @@ def _seconds(written: str) -> float:
     moment = datetime.datetime.fromisoformat(written)
     if not 1970 <= moment.year < 2200:
         raise ValueError(f"the year {moment.year} is out of range")
-    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+    return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -56,3 +58,13 @@ def test_a_table_beside_a_capture_leaves_the_features_of_both(lab):
     (lab / "log.csv").write_text("duration,colour,dest_port,label\n1.5,red,80,worm\n")
     examples = Inputs([f"normal={lab}/day", f"{lab}/log.csv"], Wanted()).read()
     assert examples.table.to_dict("list") == {"dest_port": [53, 53, 80], "duration": [0, 0, 1.5]}
+
+
+def test_a_table_is_read_without_loading_the_compiler(tmp_path):
+    (tmp_path / "table.csv").write_text("size,label\n1,normal\n")
+    code = (
+        "import sys; from netwarden_learning.labelled.inputs import Inputs, Wanted; "
+        "Inputs(sys.argv[1:], Wanted()).read(); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path / "table.csv"])
+    assert b"numba" not in loaded.split()

@@ -13,7 +13,7 @@ from netwarden_learning.labelled.inputs import Inputs
 
 WIDE = ",".join(f"c{number}" for number in range(2000)) + "\n"
 TABLES = {
-    "more than 2,000 columns": lambda: "label," + WIDE,
+    "more than 2,000 columns": lambda: "label," * 30_000 + WIDE,
     "more than 20,000,000 lines": lambda: "a,label" + "\n" * 20_000_001,
     "more than 250,000,000 cells": lambda: WIDE + "\n" * 130_000,
     "lack most of its 2,000 columns": lambda: WIDE + "1\n" * 6000,
