@@ -1,5 +1,6 @@
 """The table's sets, and the messages that make, fill and read them."""
 
+import functools
 import struct
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +30,7 @@ _EXPRESSION_DATA = 2
 _COUNTER_BYTES, _COUNTER_PACKETS = 1, 2
 
 _INTERVAL_END = attribute(_FLAGS, struct.pack(">I", 1))
+_HEADER_BYTES = 4  # of an attribute
 _DATATYPE_BITS = 6  # `nft` packs the types of a concatenation into one number
 _HOST_ORDER = (1).to_bytes(4, sys.byteorder)
 _PER_MESSAGE = 800  # an attribute holds 64 KiB, and an IPv6 range with a timeout takes 76 bytes
@@ -136,12 +138,16 @@ def merged(ranges: Iterable[tuple[int, int]], size: int) -> list[Element]:
 
 
 def _pack(element: Element) -> bytes:
-    milliseconds = struct.pack(">Q", max(1, round(element.seconds * 1000)))
-    packed = _entry(element.key, attribute(_TIMEOUT, milliseconds) if element.seconds else b"")
+    packed = _entry(element.key, _timeout(element.seconds) if element.seconds else b"")
     if element.last.strip(b"\xff"):  # a range that reaches the highest address has no end
         after = int.from_bytes(element.last) + 1
         packed += _entry(after.to_bytes(len(element.last)), _INTERVAL_END)
     return packed
+
+
+@functools.lru_cache(1)  # a long list is added for one length of time
+def _timeout(seconds: float) -> bytes:
+    return attribute(_TIMEOUT, struct.pack(">Q", max(1, round(seconds * 1000))))
 
 
 def _entry(key: bytes, more: bytes) -> bytes:
@@ -151,18 +157,16 @@ def _entry(key: bytes, more: bytes) -> bytes:
 def unpack_elements(answer: dict[int, bytes]) -> Iterator[Counted]:
     for _, packed in parts(answer.get(_ELEMENTS, b"")):
         element = attributes(packed)
-        key = attributes(element.get(_KEY, b"")).get(_VALUE)
+        key = element.get(_KEY, b"")[_HEADER_BYTES:]  # holds one attribute, its value
         if key and not _number(element, _FLAGS):  # neither a catch-all nor the end of a range
-            counts = attributes(
-                attributes(element.get(_EXPRESSION, b"")).get(_EXPRESSION_DATA, b"")
-            )
-            yield Counted(
-                key,
-                _number(element, _TIMEOUT) / 1000,
-                _number(element, _EXPIRATION) / 1000,
-                _number(counts, _COUNTER_PACKETS),
-                _number(counts, _COUNTER_BYTES),
-            )
+            seconds, left = _number(element, _TIMEOUT) / 1000, _number(element, _EXPIRATION) / 1000
+            yield Counted(key, seconds, left, *_counts(element.get(_EXPRESSION, b"")))
+
+
+@functools.lru_cache(64)  # in a long list, nearly all are zero
+def _counts(expression: bytes) -> tuple[int, int]:
+    counts = attributes(attributes(expression).get(_EXPRESSION_DATA, b""))
+    return _number(counts, _COUNTER_PACKETS), _number(counts, _COUNTER_BYTES)
 
 
 def _number(found: dict[int, bytes], kind: int) -> int:

@@ -11,12 +11,14 @@ import numpy as np
 
 from netwarden.batch import Records
 from netwarden.jit import inner, kernel
+from netwarden.machine import prefetch
 from netwarden.records import ENDED, REFUSED
 
 # The key is an address, or else a protocol and a port.
 TOTAL = np.dtype([("hi", "u8"), ("lo", "u8"), ("sent", "i8"), ("received", "i8"), ("flows", "i8")])
 _SHOWN = 1000
-_GROUP_BITS, _PLACES = 14, 8
+_GROUP_BITS, _PLACES = 15, 4
+_AHEAD = 12  # rows between asking for a cache line and needing it
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -37,9 +39,14 @@ def joined(parts: Iterable[Records]) -> Records:
 
 
 @inner
+def _first_place(hi: Any, lo: Any) -> Any:
+    return np.int64((hi * _MIXER + lo) * _MIXER >> np.uint64(64 - _GROUP_BITS)) * _PLACES
+
+
+@inner
 def _add(table: Records, hi: Any, lo: Any, sent: int, received: int, flows: int) -> None:
-    first = np.int64((hi * _MIXER + lo) * _MIXER >> np.uint64(64 - _GROUP_BITS)) * _PLACES
-    chosen, least = first, np.iinfo(np.int64).max
+    first = _first_place(hi, lo)
+    chosen, least = first, table[first].sent + table[first].received
     for place in range(first, first + _PLACES):
         row = table[place]
         if row.flows == 0 or (row.lo == lo and row.hi == hi):
@@ -58,7 +65,10 @@ def _add(table: Records, hi: Any, lo: Any, sent: int, received: int, flows: int)
 @kernel
 def add_ended(flows: Records, talkers: Records, services: Records) -> None:
     for index in range(len(flows)):
-        flow = flows[index]
+        flow, soon = flows[index], flows[min(index + _AHEAD, len(flows) - 1)]
+        if soon.event == ENDED:
+            for place in range(_PLACES):
+                prefetch(talkers, _first_place(soon.src_hi, soon.src_lo) + place)
         if flow.event == ENDED:
             asked, told = int(flow.bytes_toserver), int(flow.bytes_toclient)
             _add(talkers, flow.src_hi, flow.src_lo, asked, told, 1)

@@ -108,12 +108,9 @@ class Ring:
             self._tell_changes(links)
             self.links, self._settings = links, settings
         chosen = settings.promiscuous
-        listening = [
-            link
-            for name, link in links.items()
-            if chosen or (chosen is None and name not in addressed)
-        ]
-        self._set_promiscuous({link.index for link in listening if link and not link.loopback})
+        names = [name for name in links if (name not in addressed if chosen is None else chosen)]
+        wanted = filter(None, map(links.get, names))
+        self._set_promiscuous({link.index for link in wanted if not link.loopback})
 
     def _check_names(self) -> None:
         for name in self.names:
