@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 LINES_TRIED = 10  # so that a title, column names or a damaged first entry do not hide a list
+OPENING = 1 << 22  # characters in which they are looked for
 LONGEST_LINE = 4000  # characters of a line that are looked at to recognise it
 
 _ADDRESS = r"(?:[0-9]{1,3}(?:\.[0-9]{1,3}){3}|\[?(?:[0-9a-fA-F]{0,4}::|(?:[0-9a-fA-F]{1,4}:){3}))"
@@ -34,7 +35,7 @@ class Layout(NamedTuple):
 
 def recognise(text: str) -> Layout | None:
     """Return the text's layout, or None if it is no blocklist. Mere comments are an empty one."""
-    found = list(itertools.islice(_LINE.finditer(text), LINES_TRIED))
+    found = list(itertools.islice(_LINE.finditer(text, 0, OPENING), LINES_TRIED))
     lines = [each[0][:LONGEST_LINE] for each in found]
     for index, line in enumerate(lines):
         extract = next((each for each in _extractors(line) if _finds_entry(each, line)), None)

@@ -12,7 +12,7 @@ from netwarden_blocklist import scanning
 from netwarden_blocklist.layouts import Layout, to_plain
 from netwarden_blocklist.segments import runs_backwards
 
-MOST_ENTRIES = 10_000_000
+MOST_ENTRIES, MOST_LINES = 10_000_000, 20_000_000
 _SHOWN = 60  # characters of a line in a message
 
 _FAULTS = {
@@ -38,8 +38,9 @@ def read_entries(path: Path, text: str, layout: Layout) -> tuple[Records, list[s
 
     if _HOSTS_FILE.match(text, layout.offset):
         raise fault(layout.first_line, "this is a hosts file, which lists names and no addresses")
-    if layout.extract and text.count("\n") > MOST_ENTRIES:  # told before the slow way through it
-        raise NetwardenError(f"{path} has more than the limit of {MOST_ENTRIES:,} lines")
+    most_lines = MOST_ENTRIES if layout.extract else MOST_LINES  # extracting is the slow part
+    if text.count("\n") > most_lines:
+        raise NetwardenError(f"{path} has more than the limit of {most_lines:,} lines")
     data = np.frombuffer((to_plain(text, layout) + scanning.PADDING).encode(), np.uint8)
     room = np.empty(min(int(np.count_nonzero(data == ord("\n"))), MOST_ENTRIES), scanning.ENTRY)
     count, line, cause = scanning.scan(data, layout.first_line, room, np.zeros(8, np.int64))

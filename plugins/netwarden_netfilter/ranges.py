@@ -41,6 +41,8 @@ def complement(ranges: Ranges, largest: int) -> Ranges:
 def intersect(one: Ranges, other: Ranges) -> Ranges:
     if len(one) > len(other):
         one, other = other, one
+    if one is other or (len(one) == 1 and one[0][0] <= other[0][0] and other[-1][1] <= one[0][1]):
+        return other  # itself, so that rules go on sharing a large set
     common = []
     for low, high in one:
         at = max(bisect.bisect_left(other, (low,)) - 1, 0)
@@ -52,7 +54,8 @@ def intersect(one: Ranges, other: Ranges) -> Ranges:
 
 
 def subtract(one: Ranges, other: Ranges) -> Ranges:
-    return intersect(one, complement(intersect(one, other), one[-1][1])) if one else one
+    common = intersect(one, other)
+    return () if common is one or not one else intersect(one, complement(common, one[-1][1]))
 
 
 def single(ranges: Ranges) -> int | None:

@@ -18,6 +18,7 @@ from netwarden_netfilter.traversal import POLICY
 from netwarden_netfilter.walk import Outcome, walk
 
 MOST_ADDRESSES, MOST_INTERFACES, MOST_WALKS = 16, 16, 30_000  # that are tried
+BASE_CHAINS_A_WALK = 64  # with more, one counts as several
 MOST_PORTS_SHOWN = 12
 
 # Far apart, and in no list of bogons. They are only compared with the rules.
@@ -33,6 +34,7 @@ class OpenServices:
     def __init__(self, program: Program, topology: Topology) -> None:
         self._program, self._topology = program, topology
         self._walks = 0
+        self._walk_cost = 1 + sum(map(len, program.hooks.values())) // BASE_CHAINS_A_WALK
         serving = list(program.clauses_from("ingress", "prerouting", "input"))
         port_sets = {
             values
@@ -119,7 +121,7 @@ class OpenServices:
         return rule
 
     def _walk(self, sent: Packet, stranger: int, interface: int | None) -> Outcome | None:
-        self._walks += 1
+        self._walks += self._walk_cost
         if not self.complete:
             return None
         src = names.address(_STRANGERS[sent.family][stranger], sent.family)

@@ -1,5 +1,6 @@
 """Send a whole region of packets through chains, splitting it where rules cut across it."""
 
+import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ Region = dict[str, Ranges]  # a field that is not named may have any value
 MOST_STEPS = 3000  # for one region
 MOST_STEPS_IN_ALL = 1_500_000
 CLAUSES_PER_STEP = 1000  # a look-up in the index takes longer with more clauses
+LARGE_SET, RANGES_PER_STEP = 100, 2  # ranges
 
 _DECIDING = (ACCEPT, DROP, REJECT)
 _LEAVING = (model.RETURN, model.GOTO)
@@ -60,6 +62,16 @@ def _outside(region: Region, other: Region) -> Iterator[Region]:
             region = {**region, field: ranges.intersect(own, values)}
 
 
+def _effort(region: Region, other: Region) -> int:
+    """Return the steps that large sets add to cutting a region by another."""
+    met = 0
+    for field, values in other.items():
+        if len(values) > LARGE_SET and (own := region.get(field)) is not values:
+            own = own or ((0, LARGEST[field]),)
+            met += bisect.bisect(values, (own[-1][1] + 1,)) - bisect.bisect(values, (own[0][0],))
+    return met // RANGES_PER_STEP
+
+
 class Sweep:
     def __init__(self, index: Index) -> None:
         self._index = index
@@ -71,7 +83,7 @@ class Sweep:
     ) -> Iterator[Exit]:
         """Yield what becomes of the region's parts. The `granted` tests are known to hold."""
         pending: list[tuple[Region, Stretch | None, int | None]] = [(region, way, None)]
-        least = max(self.budget - MOST_STEPS, 0)
+        steps = 0
         while pending:
             part, at, near = pending.pop()
             if at is None:
@@ -80,10 +92,11 @@ class Sweep:
             near = self._near(part) if near is None else near
             ahead = (self._index.of_chain(near, at.chain) & (1 << at.stop) - 1) >> at.start
             for offset in set_bits(ahead):
-                self.budget -= 1
-                if self.budget < least:
-                    raise GaveUpError
                 clause = at.chain.clauses[at.start + offset]
+                steps += 1
+                self.budget -= 1 + _effort(part, clause.match.fields)
+                if self.budget < 0 or steps > MOST_STEPS:
+                    raise GaveUpError
                 if (inside := overlap(part, clause.match.fields)) is None:
                     continue
                 match, action = clause.match, clause.action

@@ -116,10 +116,13 @@ def test_a_list_past_the_limit_is_refused(monkeypatch):
         read("203.0.113.5\n" * 3)
 
 
-def test_a_table_past_the_limit_is_refused_before_it_is_read(monkeypatch):
-    monkeypatch.setattr(reader, "MOST_ENTRIES", 2)
+@pytest.mark.parametrize(
+    ("limit", "line"), [("MOST_ENTRIES", "scanner,203.0.113.5\n"), ("MOST_LINES", "#\n")]
+)
+def test_too_many_lines_are_refused_before_they_are_read(monkeypatch, limit, line):
+    monkeypatch.setattr(reader, limit, 2)
     with pytest.raises(NetwardenError, match="limit of 2 lines"):
-        read("scanner,203.0.113.5\n" * 3)
+        read(line * 3)
 
 
 def test_a_json_array_is_refused_with_the_way_out():

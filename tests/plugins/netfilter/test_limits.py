@@ -120,6 +120,16 @@ def test_a_list_too_large_to_check_is_refused(rule_file, bench, monkeypatch):
         bench.check(rule_file(numbered("9.9.9.#", 13)))
 
 
+def test_cutting_large_sets_counts_against_the_budget_of_a_check(nft, bench, monkeypatch):
+    def rules(size):
+        ports = ", ".join(str(2 * n + 1) for n in range(size))
+        return nft(f"tcp dport {{ {ports} }} drop", "meta l4proto tcp drop", policy="accept")
+
+    monkeypatch.setattr("netwarden_netfilter.analysis.regions.MOST_STEPS_IN_ALL", 100)
+    assert not any("unchecked" in each for each in bench.check(rules(10)).assumptions)
+    assert any("unchecked" in each for each in bench.check(rules(1000)).assumptions)
+
+
 def test_only_a_number_can_be_negative(rule_file):
     with pytest.raises(NetwardenError, match="column 12: '-' has to be followed by a number"):
         load_rules(rule_file("define a = - { 1, 2 }"))
