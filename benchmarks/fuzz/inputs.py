@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.fuzz.mutation import LONGEST_SEED, ROOT, Target
 from netwarden import Pipeline, load_rules
-from netwarden.capture.frames import Frames
+from netwarden.capture.frames import Frames, join
 from netwarden.capture.merge import Captures
 from netwarden.decode.packets import Decoder
 
@@ -33,7 +33,7 @@ def packets(data: Path) -> Target:
     def take(path: Path) -> None:
         for frames in Captures([path], 512):
             for row in frames.packets[:8, None]:  # alone, so that a read past its end is caught
-                alone = Frames(frames.data, row).trimmed()
+                alone = join([Frames(frames.data, row)])
                 Decoder().decode(alone.data, alone.packets)
             run.process(frames)
         if failed := [plugin.error for plugin in run.chain.plugins.values() if plugin.failures]:

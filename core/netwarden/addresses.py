@@ -16,6 +16,8 @@ Halves = NDArray[np.uint64]
 
 _MAPPED = 0xFFFF
 _HALF = (1 << 64) - 1
+_DECIMAL = np.array([str(number) for number in range(256)], object)
+_DOTTED = _DECIMAL + "."
 
 
 def to_address(hi: SupportsInt, lo: SupportsInt) -> Address:
@@ -51,15 +53,16 @@ def to_sortable(hi: Halves, lo: Halves) -> NDArray[np.bytes_]:
     return both.view("S16").ravel()
 
 
-def to_texts(hi: Halves, lo: Halves) -> list[str]:
+def to_texts(hi: Halves, lo: Halves) -> NDArray[np.object_]:
     """Write out a column of addresses."""
-    raw = to_sortable(hi, lo).tobytes()
-    return [
-        socket.inet_ntoa(raw[at + 12 : at + 16])
-        if four
-        else socket.inet_ntop(socket.AF_INET6, raw[at : at + 16])
-        for at, four in zip(range(0, len(raw), 16), is_ipv4(hi, lo).tolist(), strict=True)
-    ]
+    a, b, c, d = lo.astype(">u4").view(np.uint8).reshape(-1, 4).T
+    texts: NDArray[np.object_] = (
+        _DOTTED[a] + _DOTTED[b] + _DOTTED[c] + _DECIMAL[d]
+    )
+    six = np.flatnonzero(~is_ipv4(hi, lo))
+    packed = to_sortable(hi[six], lo[six]).view("V16").tolist()
+    texts[six] = [socket.inet_ntop(socket.AF_INET6, each) for each in packed]
+    return texts
 
 
 def parse_network(text: str | Address | Network) -> Network:

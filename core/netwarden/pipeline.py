@@ -187,10 +187,11 @@ class Pipeline:
 
     def flow_frame(self, *captures: File, **options: Any) -> pd.DataFrame:
         """Return the captures' flows as a data frame, with the columns of `netwarden flows`."""
-        from netwarden.tables import flow_columns, to_frame
+        from netwarden.flows.export import to_columns
+        from netwarden.tables import in_slices, to_frame
 
-        tables = self.flows(*captures, **options)
-        return to_frame(flow_columns(tables, lambda: self.judge))
+        tables = in_slices(self.flows(*captures, **options))
+        return to_frame(to_columns(flows, self.judge) for flows in tables)
 
     def alert_frame(self, *captures: File, **options: Any) -> pd.DataFrame:
         """Replay the captures, and return a data frame with one row for each attack."""

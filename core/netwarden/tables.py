@@ -14,37 +14,28 @@ from netwarden.batch import Flows
 from netwarden.errors import NetwardenError
 from netwarden.eve import proto_name
 from netwarden.events import Alert
-from netwarden.flows.export import Columns, timestamps, to_columns
+from netwarden.flows.export import Columns, timestamps
 from netwarden.records import FLOW
 from netwarden.text import spreadsheet_cell
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from netwarden.rules.judging import Judge
-
 # Columns whose text comes from packets, files or plugins. The others are written by the core.
 _FREE_TEXT = {
-    "rule",
-    "kind",
-    "message",
-    "names",
-    "filter",
-    "technique",
-    "plugin",
-    "src_mac",
-    "input",
-}
+    "rule", "kind", "message", "names", "filter", "technique", "plugin", "src_mac", "input",
+}  # fmt: skip
+_SLICE = 8192  # flows
 
 
-def flow_columns(tables: Iterable[Flows], judge: Callable[[], Judge | None]) -> Iterator[Columns]:
-    """Yield the columns of each table. Where there are no flows, there are still the columns."""
+def in_slices(tables: Iterable[Flows]) -> Iterator[Flows]:
+    """Cut tables to a size whose rows stay in the cache as text. Yield one, even if it is empty."""
     empty = True
     for flows in tables:
         empty = False
-        yield to_columns(flows, judge())
+        yield from (flows[first : first + _SLICE] for first in range(0, len(flows), _SLICE))
     if empty:
-        yield to_columns(Flows(np.zeros(0, FLOW)), judge())
+        yield Flows(np.zeros(0, FLOW))
 
 
 def alert_columns(alerts: Sequence[Alert]) -> Columns:

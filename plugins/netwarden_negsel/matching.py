@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.jit import inner, kernel
+from netwarden.memory import aligned_zeros
 from netwarden_learning.scaling import Matrix
 
 FUSED_AXES = 4  # matched in one pass; a subspace with fewer is padded with a feature of zeros
@@ -37,7 +38,6 @@ def total_depths(scaled: Matrix, detectors: Detectors, margin: float) -> Matrix:
     The space ends `margin` beyond 0 and 1. What lies outside is non-self by as much as it does.
     """
     scratch = _aligned(len(scaled) + 3, scaled.shape[1])
-    scratch[len(scaled) :] = 0
     lanes = _Lanes(scratch[:-2], scratch[-2], scratch[-1])
     totals = np.zeros(scaled.shape[1], np.float32)
     _match(scaled, detectors, np.float32(margin), lanes, totals)
@@ -50,9 +50,7 @@ def _aligned(count: int, length: int) -> Matrix:
     The spare line keeps rows from lying a power of two apart, where they would evict each other.
     """
     length += -length % _LINE + _LINE
-    memory = np.empty(count * length + _LINE, np.float32)
-    start = -memory.ctypes.data // memory.itemsize % _LINE
-    return memory[start : start + count * length].reshape(count, length)
+    return aligned_zeros(count * length, np.float32).reshape(count, length)
 
 
 @inner

@@ -8,10 +8,11 @@ import numpy as np
 
 from netwarden.batch import read_only
 from netwarden.capture import scan
-from netwarden.capture.frames import Frames, Pool
+from netwarden.capture.frames import Frames
 from netwarden.capture.magic import PCAP_KINDS, PCAPNG_MAGIC
 from netwarden.capture.stream import Stream
 from netwarden.errors import NetwardenError
+from netwarden.memory import Pool
 from netwarden.records import PACKET
 from netwarden.text import counted
 
@@ -27,9 +28,11 @@ _OTHER_FORMATS = {
     b"snoop": "a snoop file; convert it with `editcap -F pcapng`",
     b"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
 }
+_CROWDED = -1  # beside the reasons for which a scan stops
 _DAMAGE = {
+    _CROWDED: f"a section describes more than {MOST_INTERFACES:,} interfaces",
     scan.NEEDS_BYTES: "it ends in the middle of a record",
-    scan.BAD_LENGTH: "a record has an impossible length",
+    scan.BAD_LENGTH: "a record has an impossible length (the most is 1 MiB, and 16 MiB in pcapng)",
     scan.BAD_INTERFACE: "a packet names an interface that the file does not describe",
 }
 
@@ -60,6 +63,7 @@ class CaptureFile:
         self._cursors = np.zeros(1, scan.CURSOR)
         self._cursor = self._cursors[0]
         self._interfaces = np.zeros(0, scan.INTERFACE)
+        self._described = 0  # of those; the rest is room for more
         try:
             self._read_header()
         except BaseException:
@@ -80,6 +84,7 @@ class CaptureFile:
                 ticks, self._cursor["record_header"] = PCAP_KINDS[magic]
                 snap, link = struct.unpack(f"{order}II", start[16:])
                 self._interfaces = np.array([(link & 0xFFFF, snap, ticks, 0)], scan.INTERFACE)
+                self._described = 1
                 self._cursor["at"], self._cursor["big_endian"] = _PCAP_HEADER, order == ">"
                 return
         if self.stream.fault:
@@ -88,11 +93,14 @@ class CaptureFile:
 
     def __iter__(self) -> Iterator[Frames]:
         try:
-            status = scan.FULL
+            # A pipe may be slow to say more than it has, while a small file is best read whole.
+            status = scan.NEEDS_BYTES if self.stream.regular else scan.FULL
             while True:
-                if status == scan.NEEDS_BYTES:
+                if status == scan.NEEDS_BYTES and not self.stream.ended:
                     size = max(self.buffers.most_bytes, int(self._cursor["needed"]))
                     self._refill(self.buffers.data.take(size, np.dtype(np.uint8)))
+                if self.stream.ended:  # at once, as thousands of small files may overlap
+                    self.stream.close()
                 frames, status = self._scan()
                 self._count += len(frames.packets)
                 if len(frames.packets):
@@ -113,27 +121,32 @@ class CaptureFile:
         packets, count = self.buffers.packets.take(self.buffers.most_packets, PACKET), 0
         data = read_only(self._data)
         while True:
-            found, status = scan.scan(data, self._cursors, self._interfaces, packets[count:])
+            interfaces = self._interfaces[: self._described]
+            found, status = scan.scan(data, self._cursors, interfaces, packets[count:])
             count += found
-            if status == scan.DESCRIPTION and self._describe():
-                self._cursor["at"] += self._cursor["needed"]
-                continue
-            status = scan.BAD_LENGTH if status == scan.DESCRIPTION else status
-            return Frames(data, packets[:count]), status
+            if status != scan.DESCRIPTION:
+                return Frames(data, packets[:count]), status
+            if not self._describe():
+                return Frames(data, packets[:count]), scan.BAD_LENGTH
+            if self._described > MOST_INTERFACES:
+                return Frames(data, packets[:count]), _CROWDED
+            self._cursor["at"] += self._cursor["needed"]
 
     def _describe(self) -> bool:
         """Take in the section header or interface at the cursor. Return whether it is sound."""
         block = self._data[self._cursor["at"] :][: self._cursor["needed"] - 4].tobytes()
         order = ">" if self._cursor["big_endian"] else "<"
         if block.startswith(PCAPNG_MAGIC):
-            self._interfaces = self._interfaces[:0]
+            self._described = 0
             return block[8:12] == struct.pack(f"{order}I", 0x1A2B3C4D)
+        if self._described == len(self._interfaces):
+            self._interfaces = np.resize(self._interfaces, 2 * self._described + 1)
         try:
-            interface = np.array([_read_interface(block, order)], scan.INTERFACE)
+            self._interfaces[self._described] = _read_interface(block, order)
         except (struct.error, OverflowError):
             return False
-        self._interfaces = np.concatenate([self._interfaces, interface])
-        return len(self._interfaces) <= MOST_INTERFACES
+        self._described += 1
+        return True
 
     def _explain(self, status: int) -> None:
         whole = status == scan.NEEDS_BYTES and self._cursor["at"] == len(self._data)

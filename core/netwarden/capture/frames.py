@@ -1,8 +1,7 @@
-"""What a source of packets yields, and the memory that it fills."""
+"""What a source of packets yields."""
 
-import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from netwarden.batch import Bytes, Records
 from netwarden.records import PACKET
 
 ETHERNET_LINK = 1
-_CACHE_LINE = 64
 
 
 class Frames(NamedTuple):
@@ -39,47 +37,18 @@ class Frames(NamedTuple):
         packets["link"] = link
         return cls(np.frombuffer(b"".join(frame for _, frame in frames), np.uint8), packets)
 
-    def trimmed(self) -> "Frames":
-        """Return a copy that holds on to no more bytes than its packets span."""
-        packets = self.packets.view(np.uint8).copy().view(PACKET)
-        first = packets["offset"].min()
-        data = self.data[first : (packets["offset"] + packets["captured"]).max()].copy()
-        packets["offset"] -= first
-        return Frames(data, packets)
+    def copy(self) -> "Frames":
+        """Let go of the buffers, of which a few packets would otherwise hold on to the whole."""
+        return Frames(self.data.copy(), self.packets.view(np.uint8).copy().view(PACKET), self.now)
 
 
 def join(parts: Sequence[Frames]) -> Frames:
-    """Put frames one after another, with their bytes in one buffer."""
-    if len(parts) == 1:
-        return parts[0]
+    """Return a copy of frames from files, one after another, with no more bytes than they span."""
     packets = np.concatenate([part.packets.view(np.uint8) for part in parts]).view(PACKET)
-    sizes = np.array([len(part.data) for part in parts])
-    packets["offset"] += np.repeat(np.cumsum(sizes) - sizes, [len(part.packets) for part in parts])
-    return Frames(np.concatenate([part.data for part in parts]), packets)
-
-
-class Pool:
-    """Hands out arrays, and uses their memory again once nobody holds a view of it.
-
-    Fresh memory costs a page fault for every 4 KiB, which is more than decoding it does.
-    """
-
-    KEPT = 10  # more than the stages of a replay hold between them
-
-    def __init__(self) -> None:
-        self._buffers: list[Bytes] = []
-
-    def take(self, count: int, dtype: np.dtype[Any]) -> Records:
-        """Return an array with arbitrary contents that starts on a cache line."""
-        size = count * dtype.itemsize
-        buffer = self._unused(size + _CACHE_LINE)
-        start = -buffer.ctypes.data % _CACHE_LINE
-        return buffer[start : start + size].view(dtype)
-
-    def _unused(self, size: int) -> Bytes:
-        for index in range(len(self._buffers)):
-            # The list and the call's own argument are two references; every view is one more.
-            if sys.getrefcount(self._buffers[index]) == 2 and len(self._buffers[index]) >= size:
-                return self._buffers[index]
-        self._buffers = [*self._buffers[1 - self.KEPT :], np.empty(size, np.uint8)]
-        return self._buffers[-1]
+    counts = np.array([len(part.packets) for part in parts])
+    offsets, lasts = packets["offset"], counts.cumsum() - 1
+    starts, ends = offsets[lasts + 1 - counts], offsets[lasts] + packets["captured"][lasts]
+    spans = zip(parts, starts.tolist(), ends.tolist(), strict=True)
+    data = np.concatenate([part.data[start:end] for part, start, end in spans])
+    offsets += np.repeat((ends - starts).cumsum() - ends, counts)
+    return Frames(data, packets)

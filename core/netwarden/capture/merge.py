@@ -1,17 +1,15 @@
 """Read files and folders as one stream, in time order."""
 
+import heapq
+import itertools
 import logging
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from netwarden.capture.file import Buffers, CaptureFile, NotACaptureError
-from netwarden.capture.frames import Frames, join
+from netwarden.capture.frames import Frames
+from netwarden.capture.interleaving import Interleaver, Turn
 from netwarden.capture.stream import STANDARD_INPUT
 from netwarden.errors import NetwardenError, UsageError
 
@@ -19,35 +17,33 @@ log = logging.getLogger(__name__)
 
 BATCH_PACKETS = 32_768
 BATCH_BYTES = 12 << 20
-_LEAST_SHARE = 256  # each of many files that overlap in time reads at least this part of a batch
+MOST_OVERLAP = 1 << 30  # bytes that are read from files which overlap in time, and have to wait
+_LEAST_SHARE = 256  # each of many such files reads at least this part of a batch
+_END: Turn = (1 << 62, 0)
 
 
-class _Waiting(NamedTuple):
-    first: int  # its first packet's stamp
-    path: str
-    reading: "_Reading | None"  # a pipe stays open; files are closed, as there may be thousands
+class _Source:
+    """A file to merge. Only a pipe stays open until its turn, as there may be thousands."""
 
+    def __init__(self, path: str, peek: Buffers) -> None:
+        self.path = path
+        file = CaptureFile(path, peek)
+        chunks = iter(file)
+        peeked = list(itertools.islice(chunks, 1))
+        self.first = int(peeked[0].packets["stamp"][0]) if peeked else 0
+        self.file: CaptureFile | None = None
+        self._chunks: Iterator[Frames] = iter(())
+        if path == STANDARD_INPUT or not file.stream.regular:
+            self.file, self._chunks = file, itertools.chain(peeked, chunks)
+        else:
+            file.stream.close()
 
-class _Reading:
-    """An open file, with the frames that it has read and not yet handed on."""
-
-    def __init__(self, file: CaptureFile) -> None:
-        self.file = file
-        self.latest = 0
-        self._chunks = iter(file)
-        self.advance()
-
-    def advance(self) -> None:
-        self.frames = Frames.tick()  # first lets go of the old memory
-        self.frames = next(self._chunks, self.frames)
-        # A file keeps its own order, even where its stamps run backwards.
-        self.order = np.maximum.accumulate(np.maximum(self.frames.packets["stamp"], self.latest))
-        self.latest = int(self.order[-1]) if len(self.order) else self.latest
-
-    def take(self, count: int) -> tuple[Frames, NDArray[np.int64]]:
-        (data, packets, _), order = self.frames, self.order
-        self.frames, self.order = Frames(data, packets[count:]), order[count:]
-        return Frames(data, packets[:count]), order[:count]
+    def read(self, buffers: Buffers) -> Frames | None:
+        if self.file is None:
+            self.file = CaptureFile(self.path, buffers)
+            self._chunks = iter(self.file)
+        self.file.buffers = buffers
+        return next(self._chunks, None)
 
 
 class Captures:
@@ -60,18 +56,19 @@ class Captures:
         if not self.names:
             raise UsageError("name at least one capture")
         self.problems: list[str] = []
-        self.files = {path: path in self.names for name in self.names for path in _files_in(name)}
-        self.size = sum(map(_size, self.files))
-        self.are_files = all(path != STANDARD_INPUT and Path(path).is_file() for path in self.files)
+        self._named = set(self.names)
+        self._files = {path: _size(path) for name in self.names for path in _files_in(name)}
+        self.size = sum(filter(None, self._files.values()))
+        self.are_files = None not in self._files.values()
         self.done = 0  # of `size`
         self._batch_size = batch_size
         self._buffers = Buffers(batch_size, BATCH_BYTES)
 
     def __iter__(self) -> Iterator[Frames]:
-        if len(self.files) != 1 or not all(self.files.values()):
-            yield from _coalesced(self._merged(), self._batch_size)
+        if len(self._files) != 1 or self._files.keys() != self._named:
+            yield from self._merged()
             return
-        file = CaptureFile(next(iter(self.files)), self._buffers)
+        file = CaptureFile(self.names[0], self._buffers)
         for frames in file:
             self.done = file.stream.position
             yield frames
@@ -81,92 +78,65 @@ class Captures:
         if problem:
             self.problems.append(problem)
 
-    def _survey(self) -> Iterator[_Waiting]:
+    def _survey(self) -> list[_Source]:
         """Look at each file's first packet, so that a wrong name is an error before any work."""
-        peek, found = Buffers(1, 4096), False
-        for path, named in self.files.items():
+        peek, sources = Buffers(1, 4096), []
+        for path in self._files:
             try:
-                reading = _Reading(CaptureFile(path, peek))
+                sources.append(_Source(path, peek))
             except NetwardenError as error:
-                if named:
+                if path in self._named:
                     raise
                 if isinstance(error, NotACaptureError):
                     log.warning("passed over: %s", error)
                 else:
                     self._note(str(error))
-                continue
-            found = True
-            if path == STANDARD_INPUT or not reading.file.stream.regular:
-                yield _Waiting(reading.latest, path, reading)
-            else:
-                reading.file.stream.close()
-                yield _Waiting(reading.latest, path, None)
-        if not found:
+        if not sources:
             raise NetwardenError(f"there is no capture in {', '.join(self.names)}")
+        return sorted(sources, key=lambda source: (source.first, source.path))
 
     def _merged(self) -> Iterator[Frames]:
-        waiting = deque(sorted(self._survey(), key=lambda each: (each.first, each.path)))
-        active: list[_Reading] = []
-        finished = 0
-        while active or waiting:
-            while waiting and all(waiting[0].first < each.latest for each in active):
-                self._admit(waiting.popleft(), active)
-            if frames := _earliest(active):
-                self.done = finished + sum(each.file.stream.position for each in active)
-                yield frames
-            for each in [each for each in active if not len(each.order)]:
-                each.advance()
-                if not len(each.order):
-                    active.remove(each)
-                    finished += _size(each.file.stream.name)
-                    self._note(each.file.damage)
+        """Read on in the file that is furthest behind, and hand on about a batch at a time."""
+        sources, held = dict(enumerate(self._survey())), Interleaver()
+        turns = [(source.first, rank) for rank, source in sources.items()]
+        begun: set[int] = set()
+        packets = size = 0
+        while turns:
+            turn = heapq.heappop(turns)
+            begun.add(rank := turn[1])
+            if frames := self._read(sources[rank], sharers=len(begun)):
+                heapq.heappush(turns, held.add(frames, turn))
+                packets, size = packets + len(frames.packets), size + len(frames.data)
+            else:
+                begun.remove(rank)
+                del sources[rank]
+            del frames  # so that its memory is free for the next ones
+            if not turns or packets > self._batch_size // 2 or size > BATCH_BYTES // 2:
+                if held.nbytes > MOST_OVERLAP:
+                    raise NetwardenError(
+                        f"{len(begun):,} captures overlap in time, which is too many to merge;"
+                        " join some with mergecap, or replay them apart with --jobs"
+                    )
+                yield from held.release(turns[0] if turns else _END, self._batch_size)
+                packets = size = 0
 
-    def _admit(self, entry: _Waiting, active: list[_Reading]) -> None:
-        share = min(len(active) + 1, _LEAST_SHARE)
+    def _read(self, source: _Source, sharers: int) -> Frames | None:
+        share = min(sharers, _LEAST_SHARE)
         self._buffers.most_packets = max(self._batch_size // share, 1)
         self._buffers.most_bytes = BATCH_BYTES // share
+        before = source.file.stream.position if source.file else 0
         try:
-            active.append(entry.reading or _Reading(CaptureFile(entry.path, self._buffers)))
-            active[-1].file.buffers = self._buffers
+            frames = source.read(self._buffers)
         except NetwardenError as error:  # rotation has removed it meanwhile
             self._note(str(error))
-
-
-def _earliest(active: list[_Reading]) -> Frames | None:
-    """Take the packets that no file can still precede. Of equal stamps, the earlier file's lead."""
-    if not active:
-        return None
-    limiting = min(range(len(active)), key=lambda rank: active[rank].latest)
-    horizon = active[limiting].latest
-    parts = [
-        each.take(count)
-        for rank, each in enumerate(active)
-        if (count := int(each.order.searchsorted(horizon, "right" if rank <= limiting else "left")))
-    ]
-    if len(parts) < 2:
-        return parts[0][0] if parts else None
-    data, packets, _ = join([frames.trimmed() for frames, _ in parts])
-    order = np.argsort(np.concatenate([order for _, order in parts]), kind="stable")
-    return Frames(data, packets.take(order))
-
-
-def _coalesced(chunks: Iterable[Frames], batch_size: int) -> Iterator[Frames]:
-    """Join small chunks, because each batch costs the plugins a millisecond however small."""
-    held: list[Frames] = []
-    count = size = 0
-    for frames in chunks:
-        span = int(frames.packets["captured"].sum())
-        small = len(frames.packets) < batch_size // 4 and span < BATCH_BYTES // 4
-        if held and (not small or count > batch_size * 0.75 or size > BATCH_BYTES * 0.75):
-            yield join(held)
-            held, count, size = [], 0, 0
-        if small:
-            held.append(frames.trimmed())
-            count, size = count + len(frames.packets), size + len(held[-1].data)
-        else:
-            yield frames
-    if held:
-        yield join(held)
+            return None
+        assert source.file
+        self.done += source.file.stream.position - before
+        if frames is None:
+            self._note(source.file.damage)
+        elif len(frames.packets) < self._batch_size // 4 and len(frames.data) < BATCH_BYTES // 4:
+            return frames.copy()
+        return frames
 
 
 def _files_in(name: str) -> list[str]:
@@ -176,5 +146,7 @@ def _files_in(name: str) -> list[str]:
     return sorted(str(path) for path in files if not path.name.startswith("."))
 
 
-def _size(path: str) -> int:
-    return Path(path).stat().st_size if Path(path).is_file() else 0
+def _size(path: str) -> int | None:
+    """Return None for a pipe, or whatever else is no plain file."""
+    file = Path(path)
+    return file.stat().st_size if path != STANDARD_INPUT and file.is_file() else None

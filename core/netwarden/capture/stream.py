@@ -28,6 +28,7 @@ class Stream:
         self.name = "standard input" if path == STANDARD_INPUT else path
         self.fault = ""
         self.ended = False
+        self.position = 0  # bytes taken from a plain file, before decompression
         self._given = 0
         try:
             source = os.dup(sys.stdin.fileno()) if path == STANDARD_INPUT else path
@@ -54,11 +55,6 @@ class Stream:
 
             self._file = xopen(self._file, "rb", threads=0, format=kind)
 
-    @property
-    def position(self) -> int:
-        """Bytes taken from the file itself, before decompression."""
-        return self._raw.tell() if self.regular and not self._raw.closed else 0
-
     def fill(self, buffer: memoryview) -> int:
         """Read until the buffer is full, the stream ends or a pipe runs dry. Return the count."""
         filled = 0
@@ -71,6 +67,7 @@ class Stream:
                 self.ended = not count
         except Exception as error:  # each decompressor has errors of its own
             self.ended, self.fault = True, str(error)
+        self.position = self._raw.tell() if self.regular else 0
         return filled
 
     def _read(self, buffer: memoryview) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -20,6 +22,9 @@ from netwarden.text import printable
 
 if TYPE_CHECKING:
     from netwarden.flows.export import Columns
+
+_LINE = "%-23s %8s %-9s %-21s %-21s %7s %10s %-11s %s"
+_HEADS = ("start (UTC)", "seconds", "proto", "client", "server", "packets", "bytes", "state")
 
 
 def flows(
@@ -45,12 +50,12 @@ def flows(
 ) -> None:
     """List the flows of captures, each as it ends."""
     from netwarden import eve, tables
-    from netwarden.flows.export import to_eve_flows
+    from netwarden.flows.export import to_columns, to_eve_flows
 
     pipeline = options.make_pipeline(config, assignments, rules=rules, home=home, host=host)
     chosen = choose_format(chosen, output)
-    found = pipeline.flows(
-        *captures, intervals=intervals, only=only or (), since=since, until=until
+    found = tables.in_slices(
+        pipeline.flows(*captures, intervals=intervals, only=only or (), since=since, until=until)
     )
     inputs = [*captures, *(rules or ()), *filter(None, [config])]
     with open_output(output, inputs) as file, reading(pipeline, shown=not file.isatty()):
@@ -58,11 +63,11 @@ def flows(
         if chosen is DataFormat.EVE:
             for table in found:
                 file.write(eve.encode_objects(to_eve_flows(table, pipeline.judge)))
+        elif chosen is DataFormat.TABLE:
+            _write_table((to_columns(each, pipeline.judge, hashed=False) for each in found), file)
         else:
-            writers = {DataFormat.CSV: tables.write_csv, DataFormat.PARQUET: tables.write_parquet}
-            writers.get(chosen, _write_table)(
-                tables.flow_columns(found, lambda: pipeline.judge), file
-            )
+            write = tables.write_csv if chosen is DataFormat.CSV else tables.write_parquet
+            write((to_columns(each, pipeline.judge) for each in found), file)
     exit_if_incomplete(pipeline.summary)
 
 
@@ -70,45 +75,24 @@ def _write_table(chunks: Iterable[Columns], file: BinaryIO) -> None:
     """Write fixed columns as they come, since there may be millions of rows."""
     from netwarden.flows.export import timestamps
 
-    line = "{:<23} {:>8} {:<9} {:<21} {:<21} {:>7} {:>10} {:<11} {}"
-    names = ("proto", "src_ip", "src_port", "dest_ip", "dest_port", "state")
     for index, columns in enumerate(chunks):
         judged = "verdict" in columns
-        heads = ("start (UTC)", "seconds", "proto", "client", "server", "packets", "bytes", "state")
-        lines = [] if index else [line.format(*heads, "verdict" if judged else "")]
-        verdicts = (
-            columns["verdict"] + " " + columns["rule"] if judged else [""] * len(columns["state"])
-        )
+        verdicts = columns["verdict"] + " " + columns["rule"] if judged else ()
         rows = zip(
-            timestamps(columns["start"]),
-            columns["duration"].tolist(),
+            [start[:23].replace("T", " ") for start in timestamps(columns["start"])],
+            map("%.3f".__mod__, columns["duration"].tolist()),
+            columns["proto"],
+            map(_endpoint, columns["src_ip"], columns["src_port"].tolist()),
+            map(_endpoint, columns["dest_ip"], columns["dest_port"].tolist()),
             (columns["pkts_toserver"] + columns["pkts_toclient"]).tolist(),
             (columns["bytes_toserver"] + columns["bytes_toclient"]).tolist(),
-            verdicts,
-            *(columns[name].tolist() for name in names),
-            strict=True,
+            columns["state"],
+            map(functools.cache(printable), verdicts) if judged else itertools.repeat(""),
+            strict=False,
         )
-        for (
-            start,
-            seconds,
-            packets,
-            size,
-            verdict,
-            proto,
-            src,
-            src_port,
-            dest,
-            dest_port,
-            state,
-        ) in rows:
-            ends = _endpoint(src, src_port), _endpoint(dest, dest_port)
-            when = start[:23].replace("T", " ")
-            lines.append(
-                line.format(
-                    when, f"{seconds:.3f}", proto, *ends, packets, size, state, printable(verdict)
-                )
-            )
-        file.write("".join(f"{each.rstrip()}\n" for each in lines).encode())
+        heads = [] if index else [(*_HEADS, "verdict" if judged else "")]
+        lines = [(_LINE % row).rstrip() for row in itertools.chain(heads, rows)]
+        file.write("\n".join([*lines, ""]).encode())
 
 
 def _endpoint(address: str, port: int) -> str:

@@ -21,16 +21,26 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_BY_SUFFIX = {
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], DataFormat.EVE),
+    ".csv": DataFormat.CSV,
+    ".parquet": DataFormat.PARQUET,
+}
+# Text under one of these names would pass for what it is not.
+_NOT_WRITTEN = {
+    **dict.fromkeys([".xlsx", ".xls", ".ods", ".tsv"], "a spreadsheet opens a .csv"),
+    **dict.fromkeys([".html", ".htm", ".pdf"], "`replay --report` writes a page"),
+    **dict.fromkeys([".pcap", ".pcapng"], "`replay --evidence` writes packets"),
+    **dict.fromkeys([".gz", ".zst", ".xz", ".zip"], "pipe the output through a compressor"),
+}
+
 
 def choose_format(chosen: DataFormat | None, output: Path | None) -> DataFormat:
     """Return the format that was asked for, by the option or else by the output's extension."""
-    by_suffix = {
-        ".json": DataFormat.EVE,
-        ".jsonl": DataFormat.EVE,
-        ".csv": DataFormat.CSV,
-        ".parquet": DataFormat.PARQUET,
-    }
-    return chosen or by_suffix.get(output.suffix.lower() if output else "", DataFormat.TABLE)
+    suffix = output.suffix.lower() if output else ""
+    if not chosen and suffix in _NOT_WRITTEN:
+        raise UsageError(f"--output writes no {suffix} file; {_NOT_WRITTEN[suffix]}")
+    return chosen or _BY_SUFFIX.get(suffix, DataFormat.TABLE)
 
 
 def refuse_binary_on_terminal(chosen: DataFormat, file: BinaryIO) -> None:

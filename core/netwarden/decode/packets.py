@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.batch import Bytes, Records, read_only
-from netwarden.capture.frames import Pool
 from netwarden.decode import layers
 from netwarden.decode.link import (
     RAW,
@@ -23,6 +22,7 @@ from netwarden.decode.transport import is_unreachable, read_transport
 from netwarden.decode.tunnels import read_geneve, read_gre, read_gtp, read_vxlan
 from netwarden.jit import inner, kernel
 from netwarden.machine import byte, prefetch
+from netwarden.memory import Pool
 from netwarden.records import FRAGMENT, OTHER_NETWORK, PACKET, TUNNELLED
 
 MOST_HEADERS = 48  # of one packet; tags and tunnels beyond them are not followed

@@ -7,6 +7,7 @@ import binascii
 import hashlib
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netwarden.addresses import is_ipv4, to_sortable
 from netwarden.batch import Flows
@@ -23,7 +24,7 @@ for _proto, _pairs in _ICMP_PAIRS.items():
         _COUNTERPARTS[_proto, _one], _COUNTERPARTS[_proto, _other] = _other, _one
 
 
-def community_ids(flows: Flows) -> list[str]:
+def community_ids(flows: Flows) -> NDArray[np.object_]:
     """Return each flow's Community ID, version 1 with seed 0, laid out for all flows at once."""
     src, dest = to_sortable(flows.src_hi, flows.src_lo), to_sortable(flows.dest_hi, flows.dest_lo)
     is_icmp = np.isin(flows.proto, (ICMP, ICMPV6))
@@ -43,9 +44,15 @@ def community_ids(flows: Flows) -> list[str]:
     four = is_ipv4(flows.src_hi, flows.src_lo)
     rows[four, 2:16] = rows[four][:, [*range(14, 18), *range(30, 40)]]
     has_ports = is_icmp | np.isin(flows.proto, (TCP, UDP, SCTP))
-    sizes, raw, width = np.where(four, 12, 36) + 4 * has_ports, rows.tobytes(), rows.shape[1]
-    return [
-        "1:"
-        + binascii.b2a_base64(hashlib.sha1(raw[at : at + size]).digest(), newline=False).decode()
-        for at, size in zip(range(0, len(raw), width), sizes.tolist(), strict=True)
-    ]
+    sizes, texts = np.where(four, 12, 36) + 4 * has_ports, np.empty(len(flows), object)
+    for size in np.unique(sizes).tolist():
+        texts[sizes == size] = _hash_rows(np.ascontiguousarray(rows[sizes == size, :size]))
+    return texts
+
+
+def _hash_rows(rows: NDArray[np.uint8]) -> list[str]:
+    # With a zero after it, a digest is 28 letters, of which the last stands where "=" belongs.
+    messages = rows.view(f"V{rows.shape[1]}").ravel().tolist()
+    digests = b"\0".join([hashlib.sha1(message).digest() for message in messages]) + b"\0"
+    letters = binascii.b2a_base64(digests, newline=False).decode()
+    return [f"1:{letters[at : at + 27]}=" for at in range(0, len(letters), 28)]

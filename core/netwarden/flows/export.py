@@ -36,8 +36,11 @@ _COPIED = (
 )  # fmt: skip
 
 
-def to_columns(flows: Flows, judge: Judge | None = None) -> Columns:
-    """Return the columns of `netwarden flows`. Text is in arrays of objects."""
+def to_columns(flows: Flows, judge: Judge | None = None, *, hashed: bool = True) -> Columns:
+    """Return the columns of `netwarden flows`. Text is in arrays of objects.
+
+    The Community ID takes as long as all the others, and is left out unless `hashed`.
+    """
     closed = np.isin(flows.reason, (records.FINISHED, records.RESET, records.UNREACHED))
     columns = {
         "flow_id": flows.id,
@@ -45,9 +48,9 @@ def to_columns(flows: Flows, judge: Judge | None = None) -> Columns:
         "end": (flows.last - flows.skew).astype("datetime64[ns]"),
         "duration": (flows.last - flows.start) / SECOND,
         "proto": _PROTO_NAMES[flows.proto],
-        "src_ip": _address_texts(flows.src_hi, flows.src_lo),
+        "src_ip": to_texts(flows.src_hi, flows.src_lo),
         "src_port": flows.src_port,
-        "dest_ip": _address_texts(flows.dest_hi, flows.dest_lo),
+        "dest_ip": to_texts(flows.dest_hi, flows.dest_lo),
         "dest_port": flows.dest_port,
         "state": _STATES[np.where(closed, 2, flows.established)],
         "reason": _REASONS[
@@ -56,8 +59,9 @@ def to_columns(flows: Flows, judge: Judge | None = None) -> Columns:
         **{name: flows.array[name] for name in _COPIED},
         "proven": flows.proven,
         "tunnelled": flows.tunnelled,
-        "community_id": np.array(community_ids(flows), object),
     }
+    if hashed:
+        columns["community_id"] = community_ids(flows)
     if judge:
         rules, which = np.unique(flows.rule, return_inverse=True)
         places = [
@@ -65,10 +69,6 @@ def to_columns(flows: Flows, judge: Judge | None = None) -> Columns:
         ]
         columns |= {"verdict": _VERDICTS[flows.verdict], "rule": np.array(places, object)[which]}
     return columns
-
-
-def _address_texts(hi: NDArray[np.uint64], lo: NDArray[np.uint64]) -> NDArray[np.object_]:
-    return np.array(to_texts(hi, lo), object)
 
 
 def timestamps(times: NDArray[Any], zone: str = "+0000") -> list[str]:

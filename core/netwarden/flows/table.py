@@ -24,6 +24,7 @@ from netwarden.index import (
 )
 from netwarden.jit import inner
 from netwarden.machine import clear, prefetch
+from netwarden.memory import aligned_zeros
 from netwarden.records import FLOW, SECOND, TUNNELLED
 
 CLOSING, UNANSWERED, ACTIVE, IDLE = range(4)  # the last holds TCP connections that have gone quiet
@@ -85,13 +86,8 @@ def new_table(settings: FlowSettings) -> FlowTable:
     (times,) = state
     idle = max(times["tcp_timeout"] - 2 * times["interval"], 1)
     queues["wait"] = times["closed_timeout"], times["unanswered_timeout"], times["interval"], idle
-    flows, tracking = (_zeros_on_cache_lines(settings.capacity, kind) for kind in (FLOW, TRACKING))
+    flows, tracking = (aligned_zeros(settings.capacity, kind) for kind in (FLOW, TRACKING))
     return FlowTable(new_index(settings.capacity), flows, tracking, queues, state, new_secret())
-
-
-def _zeros_on_cache_lines(count: int, kind: np.dtype[Any]) -> Records:
-    memory = np.zeros(count * kind.itemsize + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][: count * kind.itemsize].view(kind)
 
 
 @inner

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from netwarden.batch import Batch, Records
-from netwarden.capture.frames import Frames, Pool
+from netwarden.capture.frames import Frames
 from netwarden.decode.fragments import Fragments
 from netwarden.decode.packets import Decoder
 from netwarden.flows import steps
 from netwarden.flows.settings import FlowSettings
 from netwarden.flows.table import new_table
+from netwarden.memory import Pool
 from netwarden.records import FLOW
 
 _MOST_RECORDS = 72_000  # in a batch: two for each packet of a flood

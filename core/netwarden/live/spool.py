@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from netwarden.batch import Bytes, Records, read_only
-from netwarden.capture.frames import Frames, Pool
+from netwarden.capture.frames import Frames
 from netwarden.live.blocks import KNOWN_LINK, read_block
+from netwarden.memory import Pool
 from netwarden.records import PACKET
 
 _CHUNK_BYTES = 16 << 20  # one batch: a gigabit link's worth between two of them
@@ -64,7 +65,7 @@ class Spool:
         chunk, self._is_full = self._chunks.popleft(), False
         data, packets = read_only(chunk.data[: chunk.filled]), chunk.rows[: chunk.packets]
         if chunk.filled <= _SMALL_BYTES:
-            return Frames(data.copy(), packets.view(_BYTE).copy().view(PACKET))
+            return Frames(data, packets).copy()
         return Frames(data, packets)
 
     def _fits(self, chunk: _Chunk, size: int, packets: int) -> bool:
