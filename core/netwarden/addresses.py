@@ -3,6 +3,7 @@
 import ipaddress
 import socket
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import SupportsInt
 
 import numpy as np
@@ -56,9 +57,7 @@ def to_sortable(hi: Halves, lo: Halves) -> NDArray[np.bytes_]:
 def to_texts(hi: Halves, lo: Halves) -> NDArray[np.object_]:
     """Write out a column of addresses."""
     a, b, c, d = lo.astype(">u4").view(np.uint8).reshape(-1, 4).T
-    texts: NDArray[np.object_] = (
-        _DOTTED[a] + _DOTTED[b] + _DOTTED[c] + _DECIMAL[d]
-    )
+    texts: NDArray[np.object_] = _DOTTED[a] + _DOTTED[b] + _DOTTED[c] + _DECIMAL[d]
     six = np.flatnonzero(~is_ipv4(hi, lo))
     packed = to_sortable(hi[six], lo[six]).view("V16").tolist()
     texts[six] = [socket.inet_ntop(socket.AF_INET6, each) for each in packed]
@@ -98,12 +97,15 @@ class Networks:
         hi, lo = np.ascontiguousarray(hi), np.ascontiguousarray(lo)
         four, found = is_ipv4(hi, lo), np.zeros(len(hi), bool)
         versions = {4} if four.all() else {4, 6}
-        for network in self.networks:
-            if network.version in versions:
-                first, last = to_halves(network[0]), to_halves(network[-1])
+        for version, first, last in self._bounds:
+            if version in versions:
                 inside = (lo >= first[1]) & (lo <= last[1])
-                if network.version == 4:
+                if version == 4:
                     found |= inside & four
                 else:
                     found |= inside & ~four & (hi >= first[0]) & (hi <= last[0])
         return found
+
+    @cached_property
+    def _bounds(self) -> list[tuple[int, tuple[int, int], tuple[int, int]]]:
+        return [(each.version, to_halves(each[0]), to_halves(each[-1])) for each in self.networks]

@@ -147,11 +147,7 @@ class Chain:
         try:
             yield
         except (Exception, SystemExit) as error:
-            if isinstance(error, NetwardenError) and hook in (
-                "start",
-                "read_rules",
-                "export",
-            ):
+            if isinstance(error, NetwardenError) and hook in ("start", "read_rules", "export"):
                 raise  # the user's input is at fault, not the plugin
             _record_failure(plugin, hook, error)
         finally:

@@ -98,14 +98,8 @@ class Alert(Event, kw_only=True):
         for name in "offender", "victim":
             if not isinstance(address := getattr(self, name), Address | None):
                 setattr(self, name, ipaddress.ip_address(address))
-        texts = (self.subject, self.filter, self.technique, self.offender_mac)
-        for text in (
-            self.kind,
-            self.message,
-            *filter(None, texts),
-            *self.names,
-            *self.names.values(),
-        ):
+        optional = filter(None, (self.subject, self.filter, self.technique, self.offender_mac))
+        for text in self.kind, self.message, *optional, *self.names, *self.names.values():
             if not isinstance(text, str):
                 raise TypeError(f"an alert has {text!r} where text belongs")
         self.evidence = msgspec.to_builtins(dict(self.evidence), enc_hook=to_plain)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netwarden.batch import Batch, Flows
-from netwarden.capture.frames import ETHERNET_LINK, Frames
+from netwarden.capture.frames import ETHERNET_LINK
 from netwarden.capture.merge import BATCH_PACKETS, Captures
 from netwarden.capture.narrowing import Moment, Narrowing
 from netwarden.chain import Chain
@@ -18,8 +17,9 @@ from netwarden.config import parse_core, refuse_unknown_sections
 from netwarden.context import Context
 from netwarden.errors import NetwardenError, UsageError
 from netwarden.events import Event
+from netwarden.feeding import Feeder
 from netwarden.flows.tracker import Tracked
-from netwarden.records import ENDED, INTERVAL, SECOND
+from netwarden.records import ENDED, INTERVAL
 from netwarden.rules.loading import load_rules
 from netwarden.rules.model import Rules
 from netwarden.run import Run
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from netwarden.rules.judging import Judge
 
 File = str | os.PathLike[str]
-_FED_PACKETS, _FED_NANOSECONDS = 4096, SECOND // 10  # fed frames are gathered up to either
 
 
 class Pipeline:
@@ -77,9 +76,7 @@ class Pipeline:
         self.run: Run | None = None  # the latest
         self.stopping = threading.Event()
         self.extra: dict[str, object] = {}
-        self._fed: list[tuple[int, bytes]] = []
-        self._fed_link = ETHERNET_LINK
-        self._feeding: Run | None = None
+        self._feeder = Feeder(lambda: self.open(enforce=self.enforce), batch_size)
         for plugin in plugins:
             self.register(plugin)
 
@@ -243,29 +240,15 @@ class Pipeline:
         Frames are gathered for a tenth of a second of their time, so the events may be those of
         earlier frames. Call `flush` when the source is idle, and `finish` at its end.
         """
-        stamp = time.time_ns() if seconds is None else round(float(seconds) * 1e6) * 1000
-        events = []
-        if self._fed and (
-            link != self._fed_link
-            or len(self._fed) >= min(_FED_PACKETS, self.batch_size)
-            or stamp - self._fed[0][0] >= _FED_NANOSECONDS
-        ):
-            events = self.flush()
-        self._fed.append((stamp, bytes(frame)))
-        self._fed_link = link
-        return events
+        return self._feeder.feed(frame, seconds, link)
 
     def flush(self, seconds: float | None = None) -> list[Event]:
         """Process the frames that were fed, and move the clock on to `seconds`, if given."""
-        self._feeding = self._feeding or self.open(enforce=self.enforce)
-        frames, self._fed = Frames.of(self._fed, self._fed_link), []
-        return self._feeding.process(frames._replace(now=round((seconds or 0) * SECOND)))
+        return self._feeder.flush(seconds)
 
     def finish(self) -> list[Event]:
         """End the run that was fed, and return its last events."""
-        events = self.flush()
-        run, self._feeding = self._feeding, None
-        return events + (run.finish() if run else [])
+        return self._feeder.finish()
 
 
 def _several(given: Any) -> tuple[Any, ...]:

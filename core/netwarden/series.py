@@ -6,6 +6,7 @@ packet, or live by the first tick, after it: only then is it known whether a sil
 
 import bisect
 import functools
+import heapq
 import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -122,6 +123,21 @@ class _Sums:
         self.situation = Situation()
 
 
+class _OpenSteps(dict[int, _Sums]):
+    """The steps that are not finished, by number. One batch of a sparse capture has thousands."""
+
+    def __init__(self) -> None:
+        self._numbers: list[int] = []  # a heap
+
+    def __missing__(self, number: int) -> _Sums:
+        heapq.heappush(self._numbers, number)
+        return self.setdefault(number, _Sums())
+
+    def drop_before(self, number: int) -> None:
+        while self._numbers and self._numbers[0] < number:
+            del self[heapq.heappop(self._numbers)]
+
+
 class Series:
     """The series of one run."""
 
@@ -129,7 +145,7 @@ class Series:
         self._settings = settings
         self._context = context
         self._step = round(settings.step_seconds * SECOND)
-        self._open: defaultdict[int, _Sums] = defaultdict(_Sums)  # by the step's number
+        self._open = _OpenSteps()
         self._firsts: dict[str, float] = dict.fromkeys(CORE_SERIES, -math.inf)
         self._kept: dict[str, deque[tuple[int, float]]] = {}
         self._heard: int | None = None  # the latest packet or tick
@@ -213,8 +229,7 @@ class Series:
                     whole.setdefault(name, []).append((number, value))
         if gap:
             self._listening_since = now
-        for number in [number for number in self._open if number < current]:
-            del self._open[number]
+        self._open.drop_before(current)
         return [self._samples(name, rows, now) for name, rows in whole.items()]
 
     def _values(self, number: int, sums: _Sums) -> Iterator[tuple[str, float]]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from netwarden.addresses import Networks
 from netwarden.events import Alert, Severity
 from netwarden.kinds import describe_kind
 from netwarden.summary import Summary
@@ -73,20 +74,9 @@ def tell(summary: Summary) -> Stories:
     grouped: dict[tuple[str, str], list[Alert]] = defaultdict(list)
     ours = summary.site.home | summary.site.host
     for alert in sorted(summary.alerts, key=lambda alert: alert.since or alert.time):
-        if alert.offender or alert.offender_mac:
-            inside = alert.offender is None or alert.offender in ours
-            grouped[
-                str(alert.offender or alert.offender_mac), "inside" if inside else "outside"
-            ].append(alert)
-        else:
-            grouped[
-                (str(alert.victim), "victim") if alert.victim else ("The network", "network")
-            ].append(alert)
+        grouped[_protagonist(alert, ours)].append(alert)
     stories = [
-        Story(
-            who, next((each.names[who] for each in alerts if who in each.names), ""), role, alerts
-        )
-        for (who, role), alerts in grouped.items()
+        Story(who, _name(who, alerts), role, alerts) for (who, role), alerts in grouped.items()
     ]
     stories.sort(key=_urgency)
     crowds = {
@@ -102,6 +92,18 @@ def tell(summary: Summary) -> Stories:
     hidden = set(map(id, rolled_up))
     leading = [story for story in stories if id(story) not in hidden]
     return Stories(leading, rolled_up, [_in_short(*each) for each in crowds.items()])
+
+
+def _protagonist(alert: Alert, ours: Networks) -> tuple[str, str]:
+    """Return whose story the alert is part of, and their role."""
+    if offender := alert.offender or alert.offender_mac:
+        inside = alert.offender is None or alert.offender in ours
+        return str(offender), "inside" if inside else "outside"
+    return (str(alert.victim), "victim") if alert.victim else ("The network", "network")
+
+
+def _name(who: str, alerts: list[Alert]) -> str:
+    return next((alert.names[who] for alert in alerts if who in alert.names), "")
 
 
 def _in_short(sentence: str, crowd: list[Story]) -> str:

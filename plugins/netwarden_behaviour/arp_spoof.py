@@ -46,9 +46,7 @@ _RAPID, _STEADY = 3 * SECOND, 12 * SECOND  # hosts refresh their caches at most 
 _QUESTION = heading("question")  # of a host for an address: when
 _HOLDERS = heading("holders")  # of an address: when its latest holder spoke, and its MAC
 _DISPLACED = heading("displaced")  # the same of the holder before
-_BINDING = heading(
-    "binding"
-)  # of a MAC to an address: when it last pushed, asked for, and forced it
+_BINDING = heading("binding")  # of a MAC to an address: when it pushed, asked for, and forced it
 _STATION = heading("station")  # of a MAC: nothing, and the halves of its own address
 _FORCED = heading("forced")  # of a MAC, an address and who was told: when
 

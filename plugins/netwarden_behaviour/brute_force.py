@@ -16,11 +16,7 @@ class BruteForce(Detector):
 
     def counting(self) -> Counting:
         settings = self.settings.brute_force
-        return Counting(
-            settings.failures,
-            settings.seconds,
-            tells_success=True,
-        )
+        return Counting(settings.failures, settings.seconds, tells_success=True)
 
     def describe(self, case: Case, batch: Batch) -> Iterator[Alert]:
         service = SERVICE_NAMES[case.sign]

@@ -126,8 +126,5 @@ def follow(notebook: Any, seen: Any, data: Bytes, packet: Any, opening: Any, tal
     elif packet.tcp_flags & (ACK | FIN | RST | SYN) == ACK:
         slow_http.note_closed_window(notebook, packet, talk)
     if from_client and packet.payload_length:
-        talk.spoke, talk.ack, talk.messages = (
-            packet.time,
-            packet.ack,
-            min(talk.messages + 1, 0xFFFE),
-        )
+        talk.spoke, talk.ack = packet.time, packet.ack
+        talk.messages = min(talk.messages + 1, 0xFFFE)

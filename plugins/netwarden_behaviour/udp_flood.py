@@ -32,9 +32,7 @@ _SLICE, _FASTEST_STREAM = SECOND // 50, 200  # 10,000 packets a second; only QUI
 _REFUSAL_HOLDS = 2 * SECOND  # Linux sends one refusal a second
 _NO_UDP_SERVICE = (0, 21, 22, 23, 25, 80)
 # Memos of a host, and what their time, value and other hold
-_LAST_PAYLOAD = heading(
-    "last payload"
-)  # the flow, the digest and the checksum of its last datagram
+_LAST_PAYLOAD = heading("last payload")  # the flow, digest and checksum of its last datagram
 _LOAD = heading("load")  # its last refusal, the current slice of time, and the datagrams in that
 
 

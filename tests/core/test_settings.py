@@ -24,6 +24,7 @@ def test_assignments_lie_over_the_file_and_options_add_to_lists(tmp_path):
         ("report.evidence_packet=1", r"did you mean report\.evidence_packets"),
         ("flows.capacity=0", r"flows\.capacity cannot be 0"),
         ("flows.interval=nan", r"flows\.interval cannot be"),
+        ("flows.interval=0.000001", r"flows\.interval cannot be"),
         ("site.home=10.0.0.0/33", "neither an IP address nor a network"),
         ("plugins.disable=behavior", "did you mean behaviour"),
         ("alerts.silence=port-scan", "did you mean port_scan"),

@@ -19,6 +19,8 @@ from netwarden.text import counted
 MOST_INTERFACES = 65_536  # in one section
 
 _PCAP_HEADER = 24
+_LEAST_READ = 4096  # bytes
+_FILL = 0.97  # of a batch, so that a read seldom holds more packets than one
 _TIME_RESOLUTION, _TIME_OFFSET = 9, 14
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive; unpack it first",
@@ -66,13 +68,15 @@ class CaptureFile:
         self._described = 0  # of those; the rest is room for more
         try:
             self._read_header()
+            if self.stream.ended:
+                self.stream.close()
         except BaseException:
             self.stream.close()
             raise
 
     def _read_header(self) -> None:
         while len(self._data) < _PCAP_HEADER and not self.stream.ended:
-            self._refill(np.empty(4096, np.uint8))
+            self._refill(np.empty(_LEAST_READ, np.uint8))
         start = self._data[:_PCAP_HEADER].tobytes()
         if start.startswith(PCAPNG_MAGIC):
             return
@@ -93,22 +97,34 @@ class CaptureFile:
 
     def __iter__(self) -> Iterator[Frames]:
         try:
-            # A pipe may be slow to say more than it has, while a small file is best read whole.
-            status = scan.NEEDS_BYTES if self.stream.regular else scan.FULL
+            status, batch_bytes = scan.FULL, self.buffers.most_bytes
             while True:
-                if status == scan.NEEDS_BYTES and not self.stream.ended:
-                    size = max(self.buffers.most_bytes, int(self._cursor["needed"]))
-                    self._refill(self.buffers.data.take(size, np.dtype(np.uint8)))
-                if self.stream.ended:  # at once, as thousands of small files may overlap
-                    self.stream.close()
+                rest = len(self._data) - self._cursor["at"]
+                # A pipe may be slow to say more, so it is asked only when nothing else is left.
+                low = self.stream.regular and rest < batch_bytes // 2
+                if (low or status == scan.NEEDS_BYTES) and not self.stream.ended:
+                    self._read_on(batch_bytes)
+                began = self._cursor["at"]
                 frames, status = self._scan()
-                self._count += len(frames.packets)
-                if len(frames.packets):
+                if count := len(frames.packets):
+                    self._count += count
+                    batch_bytes = self._bytes_for_batch((self._cursor["at"] - began) / count)
                     yield frames
                 del frames  # so that its memory is free for the next ones
                 if status != scan.FULL and (status != scan.NEEDS_BYTES or self.stream.ended):
                     return self._explain(status)
         finally:
+            self.stream.close()
+
+    def _bytes_for_batch(self, bytes_a_packet: float) -> int:
+        """A batch costs the plugins a millisecond however small, so each read should give one."""
+        return min(int(bytes_a_packet * self.buffers.most_packets * _FILL), self.buffers.most_bytes)
+
+    def _read_on(self, wanted: int) -> None:
+        size = max(wanted, int(self._cursor["needed"]), _LEAST_READ)
+        buffer = self.buffers.data.take(max(size, self.buffers.most_bytes), np.dtype(np.uint8))
+        self._refill(buffer[:size])
+        if self.stream.ended:  # at once, as thousands of small files may overlap
             self.stream.close()
 
     def _refill(self, buffer: np.ndarray) -> None:

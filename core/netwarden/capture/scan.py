@@ -59,14 +59,8 @@ def _pcap_record(data: Bytes, cursor: Any, interface: Any, packet: Any) -> int:
     if at + cursor.needed > len(data):
         return NEEDS_BYTES
     fraction = _word(data, at + 4, cursor) * (1 if interface.ticks == SECOND else 1000)
-    _fill(
-        packet,
-        seconds * SECOND + fraction,
-        at + cursor.record_header,
-        captured,
-        length,
-        interface.link,
-    )
+    stamp = seconds * SECOND + fraction
+    _fill(packet, stamp, at + cursor.record_header, captured, length, interface.link)
     return FULL
 
 
@@ -75,14 +69,11 @@ def _nanoseconds(ticks: int, interface: Any) -> int:
     """Return a pcapng timestamp in nanoseconds, or -1 if no clock ever showed it."""
     if interface.ticks == 1_000_000:  # by a constant, which is far cheaper to divide by
         seconds, fraction = ticks // 1_000_000, ticks % 1_000_000 * 1000
-    elif interface.ticks <= SECOND:
-        seconds, fraction = (
-            ticks // interface.ticks,
-            ticks % interface.ticks * SECOND // interface.ticks,
-        )
     else:
-        seconds = ticks // interface.ticks
-        fraction = int(ticks % interface.ticks / interface.ticks * SECOND)
+        seconds, rest = ticks // interface.ticks, ticks % interface.ticks
+        exact = interface.ticks <= SECOND  # or the product may not fit in 64 bits
+        rough = int(rest / interface.ticks * SECOND)
+        fraction = rest * SECOND // interface.ticks if exact else rough
     seconds += interface.offset
     return seconds * SECOND + fraction if ticks >= 0 and 0 <= seconds < LATEST_SECOND else -1
 

@@ -101,12 +101,8 @@ def _read_message(data: Bytes, start: int, end: int, packet: Any, message: Any) 
         return False
     clear(message)
     bits, questions = be16(data, start + 2), be16(data, start + 4)
-    message.time, message.flow, message.flags, message.offset = (
-        packet.time,
-        packet.flow,
-        packet.flags,
-        start,
-    )
+    message.time, message.flow = packet.time, packet.flow
+    message.flags, message.offset = packet.flags, start
     message.src_hi, message.src_lo = packet.src_hi, packet.src_lo
     message.dest_hi, message.dest_lo = packet.dest_hi, packet.dest_lo
     message.id, message.answers = be16(data, start), be16(data, start + 6)

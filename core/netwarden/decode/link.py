@@ -24,26 +24,9 @@ from netwarden.machine import be16, be32, byte, le16, le32
 from netwarden.records import DIRECTED, OUTGOING
 
 # LINKTYPE numbers
-NULL, EN10MB, PPP_LINK, PPP_HDLC, PPP_ETHER, RAW, CISCO_HDLC, IEEE_802_11 = (
-    0,
-    1,
-    9,
-    50,
-    51,
-    101,
-    104,
-    105,
-)
-LOOP, LINUX_SLL, PFLOG, PRISM, RADIOTAP, PPI, RAW_IPV4, RAW_IPV6 = (
-    108,
-    113,
-    117,
-    119,
-    127,
-    192,
-    228,
-    229,
-)
+NULL, EN10MB, PPP_LINK, PPP_HDLC, PPP_ETHER = 0, 1, 9, 50, 51
+RAW, CISCO_HDLC, IEEE_802_11, LOOP, LINUX_SLL = 101, 104, 105, 108, 113
+PFLOG, PRISM, RADIOTAP, PPI, RAW_IPV4, RAW_IPV6 = 117, 119, 127, 192, 228, 229
 NFLOG, LINUX_SLL2, OLD_RAW, OPENBSD_RAW = 239, 276, 12, 14
 
 _SENT_BY_US = 4  # sll_pkttype
@@ -137,9 +120,8 @@ def read_mpls(data: Bytes, at: int, end: int) -> Step:
         return MALFORMED, at
     if not byte(data, at + 2) & 1:  # not the bottom of the stack
         return MPLS, at + 4
-    first = (
-        byte(data, at + 4) >> 4
-    )  # nothing names the payload; 0 starts a pseudowire's control word
+    # Nothing names the payload. 0 starts a pseudowire's control word.
+    first = byte(data, at + 4) >> 4
     return (ETHERNET, at + 8) if first == 0 else (IP if first in (4, 6) else FOREIGN, at + 4)
 
 

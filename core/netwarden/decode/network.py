@@ -62,12 +62,8 @@ def _set_ipv4(packet: Any, src: int, dest: int) -> None:
 def _note_fragment(packet: Any, piece: Any, ident: int, position: int) -> int:
     if not packet.flags & FRAGMENT:  # of fragments within fragments, follow the outer
         key = piece.key
-        key[0], key[1], key[2], key[3] = (
-            packet.src_hi,
-            packet.src_lo,
-            packet.dest_hi,
-            packet.dest_lo,
-        )
+        key[0], key[1] = packet.src_hi, packet.src_lo
+        key[2], key[3] = packet.dest_hi, packet.dest_lo
         key[4] = ident << 1 | packet.flags & TUNNELLED
         piece.position, piece.offset = position, packet.payload_offset
         piece.length = packet.payload_length
@@ -89,11 +85,8 @@ def read_ipv4(data: Bytes, at: int, end: int, packet: Any, piece: Any) -> Step:
         return MALFORMED, at
     _begin(packet, IPV4, at, total)
     _set_ipv4(packet, be32(data, at + 12), be32(data, at + 16))
-    packet.ip_id, packet.ttl, packet.proto = (
-        be16(data, at + 4),
-        byte(data, at + 8),
-        byte(data, at + 9),
-    )
+    packet.ip_id = be16(data, at + 4)
+    packet.ttl, packet.proto = byte(data, at + 8), byte(data, at + 9)
     skip_to(packet, at + size)
     if fragment & 0x3FFF:
         ident = be16(data, at + 4) << 8 | byte(data, at + 9)

@@ -65,11 +65,8 @@ def first_sender(packet: Any) -> int:
 def begin(flow: Any, packet: Any, sender: int) -> None:
     if sender == CLIENT:
         flow.src_hi, flow.src_lo, flow.src_port = packet.src_hi, packet.src_lo, packet.src_port
-        flow.dest_hi, flow.dest_lo, flow.dest_port = (
-            packet.dest_hi,
-            packet.dest_lo,
-            packet.dest_port,
-        )
+        flow.dest_hi, flow.dest_lo = packet.dest_hi, packet.dest_lo
+        flow.dest_port = packet.dest_port
     else:
         flow.dest_hi, flow.dest_lo, flow.dest_port = packet.src_hi, packet.src_lo, packet.src_port
         flow.src_hi, flow.src_lo, flow.src_port = packet.dest_hi, packet.dest_lo, packet.dest_port

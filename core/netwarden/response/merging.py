@@ -60,11 +60,8 @@ class Merger:
         alert.response, alert.verdict = before.response, before.verdict
         if alert.severity > before.severity or alert.succeeded < before.succeeded:
             # The worst of it stands: a quiet spell does not undo a break-in.
-            alert.severity, alert.message, alert.evidence = (
-                before.severity,
-                before.message,
-                before.evidence,
-            )
+            alert.severity, alert.message = before.severity, before.message
+            alert.evidence = before.evidence
             alert.succeeded |= before.succeeded
         self._attacks[key] = _Attack(alert, alert.time, alert.time if news else attack.reported)
         return news, before.severity

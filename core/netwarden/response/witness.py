@@ -28,7 +28,7 @@ from netwarden.records import (
 _PROOFS = 1 << 17  # the proof of a flow stands until this many later flows have opened, at least
 _AHEAD = 24  # records
 _MOST_PEERS = 4096
-_KNOWN = 251  # places for the servers whose further answers need not be looked at; a prime
+_KNOWN = 4093  # places for the servers whose further answers need not be looked at; a prime
 _DNS, _SSH, _RDP = 53, 22, 3389
 # A server hangs up on whoever has not logged in after two minutes, and says little until then.
 _LOGIN_NANOSECONDS, _LOGIN_BYTES = 150 * SECOND, 16_384
@@ -62,11 +62,18 @@ class Witness:
         if not count:
             return
         found = Flows(flows)[rows[:count]]
-        ours = (self._site.home | self._site.host).holds(found.src_hi, found.src_lo)
-        asked, entered = found[ours & (found.proto == UDP)], found[found.proto == TCP]
+        if len(entered := found[found.proto == TCP]):
+            _remember(self.logins, entered.src_hi, entered.src_lo, entered.start)
+        if len(asked := found[found.proto == UDP]):
+            self._note_resolvers(asked)
+
+    def _note_resolvers(self, asked: Flows) -> None:
+        ours = self._site.home.holds(asked.src_hi, asked.src_lo)
+        if self._site.host:
+            ours |= self._site.host.holds(asked.src_hi, asked.src_lo)
+        asked = asked[ours]
         self._known[asked.dest_lo % _KNOWN] = np.column_stack([asked.dest_hi, asked.dest_lo])
         _remember(self.resolvers, asked.dest_hi, asked.dest_lo, asked.start)
-        _remember(self.logins, entered.src_hi, entered.src_lo, entered.start)
 
     def proofs(self, offender: Address, flow_ids: Iterable[int]) -> list[tuple[int, bool]]:
         """For each flow that is proven the offender's: its port, and whether it was overheard."""

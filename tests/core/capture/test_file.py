@@ -169,3 +169,17 @@ def test_a_mutated_file_yields_only_bytes_that_it_holds(tmp_path, next_generatio
         content[at] = value
     found, _ = read(tmp_path, bytes(content))
     assert all(frame in content and stamp >= 0 for stamp, _, _, frame in found)
+
+
+@pytest.mark.parametrize(("count", "read_too"), [(65_536, True), (65_537, False)])
+def test_a_section_has_a_limit_on_interfaces(tmp_path, count, read_too):
+    content = section("<") + interface("<", 1) * count + enhanced("<", 65_535, 5, b"last")
+    found, problems = read(tmp_path, content)
+    assert [frame for *_, frame in found] == [b"last"] * read_too
+    assert ["more than 65,536 interfaces" in each for each in problems] == [True] * (not read_too)
+
+
+def test_packets_that_change_in_size_are_all_read(tmp_path):
+    frames = [bytes([number % 251]) * size for size in (9, 9000, 30) for number in range(300)]
+    found, problems = read(tmp_path, pcap(frames), batch_size=64)
+    assert ([frame for *_, frame in found], problems) == (frames, [])

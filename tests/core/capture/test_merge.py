@@ -1,5 +1,7 @@
 import datetime
+import resource
 import struct
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -97,3 +99,27 @@ def test_narrowing_down_to_nothing_is_said(tmp_path):
     pipeline = Pipeline()
     list(pipeline.replay(write(tmp_path / "a.pcap", [1]), only="10.9.9.9"))
     assert "no packet" in pipeline.summary.notes["narrowed"]
+
+
+def test_more_small_files_than_may_be_open_can_overlap_in_time(tmp_path):
+    for mark in range(300):
+        write(tmp_path / f"{mark}.pcap", [1, 2 + mark % 7, 10], mark)
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 100, before[1])
+    )
+    try:
+        captures = Captures([tmp_path])
+        times = [each[0] for each in marks(captures)]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+    assert (len(times), times, captures.problems) == (900, sorted(times), [])
+    assert captures.done == captures.size
+
+
+def test_more_overlap_than_fits_in_memory_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("netwarden.capture.merge.MOST_OVERLAP", 10_000)
+    for mark in range(50):
+        write(tmp_path / f"{mark}.pcap", [1, 10], mark)
+    with pytest.raises(NetwardenError, match="captures overlap in time"):
+        list(Captures([tmp_path], batch_size=20))

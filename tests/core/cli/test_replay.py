@@ -74,8 +74,16 @@ def test_wrong_input_is_1_and_wrong_usage_is_2(netwarden, break_in, tmp_path):
 @pytest.mark.parametrize("option", ["--output", "--report"])
 def test_no_output_overwrites_an_input(netwarden, tmp_path, option):
     before = Traffic().ping("10.0.0.1", "10.0.0.2").write(tmp_path / "a.pcap").read_bytes()
-    netwarden("replay", tmp_path / "a.pcap", option, tmp_path / "a.pcap", status=2)
+    arguments = [tmp_path / "a.pcap", "--format", "table", option, tmp_path / "a.pcap"]
+    netwarden("replay", *arguments, status=2)
     assert (tmp_path / "a.pcap").read_bytes() == before
+
+
+@pytest.mark.parametrize(("name", "hint"), [("a.xlsx", ".csv"), ("a.html", "--report")])
+def test_text_is_not_written_under_another_formats_name(netwarden, tmp_path, name, hint):
+    capture = Traffic().ping("10.0.0.1", "10.0.0.2").write(tmp_path / "a.pcap")
+    assert hint in netwarden("replay", capture, "--output", tmp_path / name, status=2).stderr
+    assert not (tmp_path / name).exists()
 
 
 def test_an_unknown_link_type_is_said(netwarden, tmp_path):

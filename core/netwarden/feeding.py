@@ -1,0 +1,43 @@
+"""Gather frames that a program hands over one by one into batches."""
+
+import time
+from collections.abc import Callable
+
+from netwarden.capture.frames import ETHERNET_LINK, Frames
+from netwarden.events import Event
+from netwarden.records import SECOND
+from netwarden.run import Run
+
+_MOST_PACKETS, _MOST_NANOSECONDS = 4096, SECOND // 10  # frames are gathered up to either
+
+
+class Feeder:
+    """What stands behind `Pipeline.feed`, `flush` and `finish`. The first flush opens a run."""
+
+    def __init__(self, open_run: Callable[[], Run], batch_size: int) -> None:
+        self._open_run, self._most = open_run, min(_MOST_PACKETS, batch_size)
+        self._run: Run | None = None
+        self._frames: list[tuple[int, bytes]] = []
+        self._link = ETHERNET_LINK
+
+    def feed(self, frame: bytes, seconds: float | None, link: int) -> list[Event]:
+        stamp = time.time_ns() if seconds is None else round(float(seconds) * 1e6) * 1000
+        due = self._frames and (
+            link != self._link
+            or len(self._frames) >= self._most
+            or stamp - self._frames[0][0] >= _MOST_NANOSECONDS
+        )
+        events = self.flush(None) if due else []
+        self._frames.append((stamp, bytes(frame)))
+        self._link = link
+        return events
+
+    def flush(self, seconds: float | None) -> list[Event]:
+        self._run = self._run or self._open_run()
+        frames, self._frames = Frames.of(self._frames, self._link), []
+        return self._run.process(frames._replace(now=round((seconds or 0) * SECOND)))
+
+    def finish(self) -> list[Event]:
+        events = self.flush(None)
+        run, self._run = self._run, None
+        return events + (run.finish() if run else [])
