@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from netwarden.batch import Batch, Flow, Flows, Packet, Packets
+    from netwarden.capture.magic import is_capture
     from netwarden.context import Context, Site
     from netwarden.errors import NetwardenError, UsageError
     from netwarden.events import Action, Alert, Event, Forecast, Severity, Stats
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "batch": ("Batch", "Flow", "Flows", "Packet", "Packets"),
+    "capture.magic": ("is_capture",),
     "context": ("Context", "Site"),
     "errors": ("NetwardenError", "UsageError"),
     "events": ("Action", "Alert", "Event", "Forecast", "Severity", "Stats"),
@@ -35,7 +37,7 @@ _HOMES = {
 __all__ = [
     "Action", "Alert", "Batch", "Context", "Event", "Flow", "Flows", "Forecast", "KeyedTable",
     "Measure", "NetwardenError", "Packet", "Packets", "Pipeline", "Rules", "Samples", "Settings",
-    "Severity", "Site", "Stats", "Summary", "UsageError", "hookimpl", "load_rules",
+    "Severity", "Site", "Stats", "Summary", "UsageError", "hookimpl", "is_capture", "load_rules",
 ]  # fmt: skip
 
 

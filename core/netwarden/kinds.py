@@ -34,6 +34,7 @@ KINDS = {
     "traffic_surge": Kind(9_100_015, "Traffic surge", _UNUSUAL),
     "traffic_drop": Kind(9_100_016, "Traffic drop", _UNUSUAL),
     "situation_rising": Kind(9_100_017, "Situation rising", _UNUSUAL),
+    "offender_login": Kind(9_100_018, "Login by an attacker", "Successful User Privilege Gain"),
 }
 _OWN_IDS = 1_000_000_000  # and up, for the kinds of other plugins
 

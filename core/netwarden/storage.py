@@ -52,22 +52,19 @@ def refuse_overwriting(output: Path | None, inputs: Iterable[str | os.PathLike[s
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only once the block has ended well.
-
-    Only `save` replaces what it has stored: a model that a setting names is an input too.
-    """
-    if _is_stored(path):
-        raise UsageError(f"{path} is a model or stored state; choose another name for the output")
+    """Yield a file that takes the place of `path` only once the block has ended well."""
+    refuse_stored(path)
     with _writing(path) as file:
         yield file
 
 
-def _is_stored(path: Path) -> bool:
+def refuse_stored(path: Path) -> None:
+    """Only `save` may change what it has stored: a model that a setting names is an input too."""
     with contextlib.suppress(OSError, ValueError, RuntimeError, zipfile.BadZipFile):
         if path.is_file():
             with zipfile.ZipFile(path) as archive:
-                return "netwarden.npy" in archive.namelist()
-    return False
+                if "netwarden.npy" in archive.namelist():
+                    raise UsageError(f"{path} is a model or stored state; choose another name")
 
 
 @contextlib.contextmanager

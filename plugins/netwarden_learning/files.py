@@ -1,7 +1,6 @@
 """Look into a file that may be compressed, to tell which reader it is for."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -10,7 +9,6 @@ from xopen import xopen
 
 from netwarden.errors import NetwardenError
 
-CAPTURE = re.compile(rb"\xa1\xb2|..\xb2\xa1|\n\r\r\n", re.DOTALL)  # pcap either way; pcapng
 _HEAD = 4096
 
 

@@ -94,7 +94,7 @@ class Detector:
 
     def _keep(self, model: NegselModel) -> None:
         try:
-            state_folder().mkdir(parents=True, exist_ok=True)
+            state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
             model.save(self._state_file())
         except (NetwardenError, OSError) as error:
             log.warning("negsel will have to learn again after a restart: %s", error)

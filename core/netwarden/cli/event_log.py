@@ -10,6 +10,7 @@ from pathlib import Path
 
 from netwarden.errors import NetwardenError
 from netwarden.events import Event
+from netwarden.storage import refuse_stored
 from netwarden.text import counted
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ class EventLog:
     def _open(self) -> int:
         if self.path is None:
             return os.dup(sys.stdout.fileno())
+        refuse_stored(self.path)
         try:
             return os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o640)
         except OSError as error:

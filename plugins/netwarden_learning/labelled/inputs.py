@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from netwarden import NetwardenError, UsageError
+from netwarden import NetwardenError, UsageError, is_capture
 from netwarden.cli.output import on_interrupt, progress
-from netwarden_learning import files
 from netwarden_learning.labelled import manifests
 from netwarden_learning.labelled.examples import Examples, Wanted, join
 from netwarden_learning.labelled.labels import NORMAL
@@ -111,4 +110,4 @@ def _is_capture(path: Path) -> bool:
     if not path.exists():
         raise NetwardenError(f"cannot read {path}: there is no such file")
     # A look into a pipe would use up its first bytes.
-    return path.is_file() and bool(files.CAPTURE.match(files.head(path)))
+    return path.is_file() and is_capture(path)

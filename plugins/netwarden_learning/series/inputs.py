@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from netwarden import NetwardenError, UsageError
+from netwarden import NetwardenError, UsageError, is_capture
 from netwarden.series import PACKETS, SeriesSettings
 from netwarden.settings import parse_section
 from netwarden_learning import files
@@ -25,11 +25,11 @@ def read_series(
     step = hints.step_seconds or (section.step_seconds if "step_seconds" in given else None)
     with _as_file(source) as path:
         try:
-            if path.is_dir() or files.CAPTURE.match(head := files.head(path)):
+            if path.is_dir() or is_capture(path):
                 from netwarden_learning.series.capture import read_capture
 
                 return read_capture(path, hints.series or PACKETS, step, settings)
-            if head.decode("utf-8-sig", "replace").lstrip().startswith("{"):
+            if files.head(path).decode("utf-8-sig", "replace").lstrip().startswith("{"):
                 from netwarden_learning.series.eve import read_eve
 
                 return read_eve(path, hints.series, step, section), []

@@ -14,7 +14,7 @@ from netwarden_learning.tracking.bands import Band
 BLENDS = ((1.0, 0.0, 0.0), (0.5, 0.5, 0.0), (0.0, 1.0, 0.0), (0.5, 0.0, 0.5), (0.0, 0.0, 1.0))
 LATEST = 25  # values in that median
 MEMORY = 0.998  # of each blend's errors, from one sample to the next
-
+_STORED = (np.float64, np.float32, np.int64, np.bool_)
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
 
@@ -114,8 +114,13 @@ class Tracker(Generic[AnyMethod]):
         }
 
     def restore(self, state: State) -> None:
+        """Raise a ValueError unless the arrays are such as `state` gives."""
+        for name, array in state.items():
+            counts = name.endswith("counts")
+            if array.dtype not in ((np.int64,) if counts else _STORED) or np.isnan(array).any():
+                raise ValueError(f"{name} holds other numbers than it should")
         self.seen, self.place = state["tracker_counts"].tolist()
-        self._floor, *self._losses = state["tracker_values"].tolist()
+        self._floor, *self._losses = state["tracker_values"].reshape(1 + len(BLENDS)).tolist()
         self._latest.extend(state["tracker_latest"].tolist())
         self._band.restore(state["tracker_band"])
         self.method.restore(state)

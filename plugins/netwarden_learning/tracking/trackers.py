@@ -114,7 +114,7 @@ class Trackers(Generic[AnyMethod]):
             log.warning("%s; %s starts learning afresh", error, self._plugin)
 
     def _save(self, states: dict[str, State]) -> None:
-        from netwarden.storage import save
+        from netwarden.storage import save_state
 
         arrays = {
             f"{series}:{name}": array
@@ -122,8 +122,7 @@ class Trackers(Generic[AnyMethod]):
             for name, array in state.items()
         }
         try:
-            self._file().parent.mkdir(parents=True, exist_ok=True)
-            save(self._file(), self._kind, FORMAT, {}, arrays)
+            save_state(self._file(), self._kind, FORMAT, {}, arrays)
         except (NetwardenError, OSError) as error:
             log.warning("what %s has learned was not saved: %s", self._plugin, error)
 
