@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.netfilter_kernel import Kernel, Probe
 from netwarden.addresses import Address, Networks
-from netwarden.context import Site
 from netwarden.records import ACK, FIN, ICMP, ICMPV6, PSH, RST, SYN, TCP, UDP, URG, VERDICT_NAMES
+from netwarden.site import Site
 from netwarden_netfilter import inference, names, packet, ranges
 from netwarden_netfilter.firewall import Firewall
 from netwarden_netfilter.packet import IN, OUT, Packet, interface_name, interface_number

@@ -3,12 +3,13 @@
     python -m benchmarks.fuzz DATA_FOLDER TARGET [--seconds 600] [--seed S]
 
 The seconds are processor time. A finding is any exception but a `NetwardenError`, or a case that
-takes too long; its input is kept in a temporary folder.
+takes too long or too much memory; its input is kept in a temporary folder.
 """
 
 import argparse
 import logging
 import random
+import resource
 import tempfile
 import time
 import traceback
@@ -18,6 +19,7 @@ from benchmarks.fuzz import host, inputs, stored
 from netwarden import NetwardenError
 
 SLOW_SECONDS = 20  # more than compiling takes
+MOST_MEMORY = 4 << 30  # bytes of address space
 TARGETS = {
     each.__name__: each
     for each in (
@@ -36,6 +38,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     logging.disable()
+    resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
     seeds, take, mutate = TARGETS[args.target](args.data)
     folder, draw = Path(tempfile.mkdtemp(prefix=f"fuzz-{args.target}-")), random.Random(args.seed)
     cases, findings, end = 0, set(), time.process_time() + args.seconds

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from netwarden.batch import Batch, Flow, Flows, Packet, Packets
     from netwarden.capture.magic import is_capture
-    from netwarden.context import Context, Site
+    from netwarden.context import Context
     from netwarden.errors import NetwardenError, UsageError
     from netwarden.events import Action, Alert, Event, Forecast, Severity, Stats
     from netwarden.hookspecs import hookimpl
@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from netwarden.rules.model import Rules
     from netwarden.series import Measure, Samples
     from netwarden.settings import Settings
+    from netwarden.site import Site
     from netwarden.summary import Summary
 
 _HOMES = {
     "batch": ("Batch", "Flow", "Flows", "Packet", "Packets"),
     "capture.magic": ("is_capture",),
-    "context": ("Context", "Site"),
+    "context": ("Context",),
     "errors": ("NetwardenError", "UsageError"),
     "events": ("Action", "Alert", "Event", "Forecast", "Severity", "Stats"),
     "hookspecs": ("hookimpl",),
@@ -31,6 +32,7 @@ _HOMES = {
     "rules.model": ("Rules",),
     "series": ("Measure", "Samples"),
     "settings": ("Settings",),
+    "site": ("Site",),
     "summary": ("Summary",),
 }
 

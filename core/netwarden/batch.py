@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from netwarden import records
 from netwarden.addresses import Address, to_address
-
-Records = NDArray[Any]
-Bytes = NDArray[np.uint8]
+from netwarden.records import Bytes, Records
 
 _FLAGS = {
     name.lower(): getattr(records, name)

@@ -8,7 +8,6 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,24 +17,11 @@ import pluggy
 from netwarden import hookspecs
 from netwarden.errors import NetwardenError, UsageError
 from netwarden.settings import Settings, parse_section, suggestion
+from netwarden.summary import Plugin
 
 log = logging.getLogger(__name__)
 
 MOST_FAILURES = 5  # then a plugin is switched off
-
-
-@dataclass
-class Plugin:
-    """A plugin in the chain, and how it has fared."""
-
-    name: str
-    origin: str
-    state: str = "on"  # or "disabled", "broken" (it could not load or start), "switched off"
-    hooks: list[str] = field(default_factory=list)
-    settings: Settings = field(default_factory=Settings)
-    failures: int = 0
-    error: str = ""  # the first
-    seconds: float = 0.0
 
 
 class _Installed(NamedTuple):

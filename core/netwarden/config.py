@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from netwarden.addresses import Networks
-from netwarden.context import PRIVATE, Site
 from netwarden.errors import UsageError
 from netwarden.flows.settings import FlowSettings
 from netwarden.live.settings import WatchSettings
@@ -13,6 +12,7 @@ from netwarden.response.settings import ResponseSettings
 from netwarden.response.silence import Silences
 from netwarden.series import SeriesSettings
 from netwarden.settings import Settings, parse_section, suggestion
+from netwarden.site import PRIVATE, Site
 
 
 class SiteSettings(Settings, frozen=True):

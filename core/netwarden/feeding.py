@@ -1,12 +1,17 @@
 """Gather frames that a program hands over one by one into batches."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from netwarden.capture.frames import ETHERNET_LINK, Frames
 from netwarden.events import Event
 from netwarden.records import SECOND
-from netwarden.run import Run
+
+if TYPE_CHECKING:
+    from netwarden.run import Run
 
 _MOST_PACKETS, _MOST_NANOSECONDS = 4096, SECOND // 10  # frames are gathered up to either
 

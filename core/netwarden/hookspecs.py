@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from netwarden.batch import Batch, Records
+    from netwarden.batch import Batch
     from netwarden.context import Context
     from netwarden.events import Action, Alert, Event, Forecast
+    from netwarden.records import Records
     from netwarden.rules.model import Rules
     from netwarden.series import Measure, Samples
     from netwarden.settings import Settings

@@ -31,17 +31,18 @@ _IMPORT = re.compile(rb"^from (\.*)([\w.]*) import (\w*)", re.MULTILINE)
 _RECORDS = Path(__file__).with_name("records.py")  # plugins compile its constants in
 
 
-def compiled(function: Function) -> Function:
-    """Compile a function that Python calls: cached, without the GIL, and free to allocate."""
-    return _cached(function)
-
-
 def kernel(function: Function) -> Function:
-    """Like `compiled`, for a hot loop that allocates nothing and so counts no references.
+    """Compile a loop that Python calls: cached, and without the GIL.
 
-    It fills arrays that it is given, and returns only numbers.
+    It allocates nothing, and so counts no references: it fills arrays that it is given, and
+    returns only numbers.
     """
-    return _cached(function, _nrt=False)
+    options = {"nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
+    dispatcher = numba.njit(function, error_model="numpy", **options)
+    if not numba.config.DISABLE_JIT:
+        with contextlib.suppress(RuntimeError):  # no source file, or nowhere to write
+            dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
 
 
 def inner(function: Function) -> Function:
@@ -74,15 +75,6 @@ class _Linker(compiler.Compiler):  # type: ignore[misc]
         name = object().__dir__  # any unique built-in can stand for the entry point
         result.target_context.insert_user_function(name, result.fndesc, [result.library])
         return result._replace(entry_point=name)
-
-
-def _cached(function: Function, **options: bool) -> Function:
-    options |= {"nogil": True, "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(function, error_model="numpy", **options)
-    if not numba.config.DISABLE_JIT:
-        with contextlib.suppress(RuntimeError):  # no source file, or nowhere to write
-            dispatcher._cache = _Cache(function)
-    return cast(Function, dispatcher)
 
 
 @functools.cache

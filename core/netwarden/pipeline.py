@@ -1,4 +1,7 @@
-"""The way in for programs: replay captures, watch interfaces, or feed frames."""
+"""The way in for programs: replay captures, watch interfaces, or feed frames.
+
+Compiled code loads only when a run opens, so settings and rules can be read without its cost.
+"""
 
 from __future__ import annotations
 
@@ -9,29 +12,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netwarden.batch import Batch, Flows
-from netwarden.capture.frames import ETHERNET_LINK
-from netwarden.capture.merge import BATCH_PACKETS, Captures
-from netwarden.capture.narrowing import Moment, Narrowing
+from netwarden.capture.frames import BATCH_PACKETS, ETHERNET_LINK
 from netwarden.chain import Chain
 from netwarden.config import parse_core, refuse_unknown_sections
 from netwarden.context import Context
 from netwarden.errors import NetwardenError, UsageError
 from netwarden.events import Event
 from netwarden.feeding import Feeder
-from netwarden.flows.tracker import Tracked
 from netwarden.records import ENDED, INTERVAL
 from netwarden.rules.loading import load_rules
 from netwarden.rules.model import Rules
-from netwarden.run import Run
 from netwarden.settings import extend_list, overlay, read_settings
 from netwarden.summary import Summary
-from netwarden.threads import ahead
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from netwarden.capture.merge import Captures
+    from netwarden.capture.narrowing import Moment
+    from netwarden.flows.tracker import Tracked
     from netwarden.live.watch import Watch
     from netwarden.rules.judging import Judge
+    from netwarden.run import Run
 
 File = str | os.PathLike[str]
 
@@ -107,6 +109,8 @@ class Pipeline:
         **facts: Any,
     ) -> Run:
         """Start a run, to be given frames from any source. `facts` go into its `Context`."""
+        from netwarden.run import Run
+
         chain = chain or self.chain()
         usual: dict[str, Any] = {
             "site": self.settings.site.to_site(),
@@ -157,10 +161,10 @@ class Pipeline:
 
         `flows` adds an event for each flow. The rest narrows the packets to hosts and a time.
         """
-        source = Captures(captures, self.batch_size)
+        source = self._source(captures)
         run = self.open(source.names, flows=flows)
         try:
-            for tracked in self._track(run, source, Narrowing(_several(only), since, until)):
+            for tracked in self._track(run, source, only, since=since, until=until):
                 yield from run.inspect(tracked)
             yield run.stats()
         finally:
@@ -168,10 +172,9 @@ class Pipeline:
 
     def batches(self, *captures: File, **narrowing: Any) -> Iterator[Batch]:
         """Yield what the detectors would be given, without running them."""
-        source, chain = Captures(captures, self.batch_size), self.chain()
+        source, chain = self._source(captures), self.chain()
         run = self.open(source.names, chain=chain.only("read_rules", "classify"))
-        only = _several(narrowing.pop("only", ()))
-        for tracked in self._track(run, source, Narrowing(only, **narrowing)):
+        for tracked in self._track(run, source, **narrowing):
             run.stamp(tracked)
             yield tracked.batch
 
@@ -198,33 +201,18 @@ class Pipeline:
             pass
         return to_frame([alert_columns(self.summary.alerts)])
 
-    def _track(self, run: Run, source: Captures, narrowing: Narrowing) -> Iterator[Tracked]:
-        def stopped() -> bool:
-            return self.stopping.is_set() or abandoned
+    def _source(self, captures: Iterable[File]) -> Captures:
+        from netwarden.capture.merge import Captures
 
-        def tracked() -> Iterator[Tracked]:
-            frames = narrowing.apply(source) if narrowing else source
-            # Reading a pipe may block, so that takes a thread which can be left behind.
-            for each in frames if source.are_files else ahead(frames, stopped):
-                if stopped():
-                    break
-                for found in run.tracker.track(each):
-                    # These are worked out here, where the packets are still in the core's cache.
-                    _ = found.batch.dns, found.batch.lengths
-                    yield found
-            yield from run.tracker.finish()
+        self.captures = Captures(captures, self.batch_size)
+        return self.captures
 
-        self.captures, abandoned = source, False
-        try:
-            yield from ahead(tracked())
-        finally:
-            abandoned = True
-            run.problems += source.problems
-            if narrowing and not run.tracker.counts()["packets"]:
-                run.context.notes["narrowed"] = "no packet is of those hosts and times (UTC)"
-            if self.stopping.is_set():
-                run.problems.append("stopped before the end of the input")
-            self.stopping.clear()
+    def _track(
+        self, run: Run, source: Captures, only: str | Iterable[str] = (), **times: Moment | None
+    ) -> Iterator[Tracked]:
+        from netwarden.replaying import track
+
+        return track(run, source, self.stopping, _several(only), **times)
 
     def watch(self, *interfaces: str, **options: Any) -> Watch:
         """Watch live interfaces. The result yields events, to `for` and to `async for`."""

@@ -5,7 +5,13 @@ serves both families. Times are nanoseconds since 1970 on a clock that never run
 The codes are plain integers, because compiled code takes those in as constants.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
+
+Records = NDArray[Any]
+Bytes = NDArray[np.uint8]
 
 SECOND = 1_000_000_000
 IPV4_PREFIX = np.uint64(0xFFFF << 32)  # in the low half of a mapped address

@@ -8,12 +8,12 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from netwarden.context import Site
 from netwarden.events import Action, Alert, Severity
+from netwarden.settings import Settings
+from netwarden.site import Site
 from netwarden.text import counted
 
 if TYPE_CHECKING:
-    from netwarden.chain import Plugin
     from netwarden.rules.hits import RuleHits
     from netwarden.series import Samples
 
@@ -23,6 +23,20 @@ _LOSSES = {
     "flows_evicted": "flows were ended early to make room for new ones",
     "silenced": "findings were silenced",
 }
+
+
+@dataclass
+class Plugin:
+    """A plugin in the chain, and how it has fared."""
+
+    name: str
+    origin: str
+    state: str = "on"  # or "disabled", "broken" (it could not load or start), "switched off"
+    hooks: list[str] = field(default_factory=list)
+    settings: Settings = field(default_factory=Settings)
+    failures: int = 0
+    error: str = ""  # the first
+    seconds: float = 0.0
 
 
 @dataclass

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import be64
-from netwarden.records import FRAGMENT, TCP
+from netwarden.records import FRAGMENT, TCP, Bytes
 from netwarden_behaviour.detector import Case
 from netwarden_behaviour.flood import Flood, main_sources
 from netwarden_behaviour.notebook import (

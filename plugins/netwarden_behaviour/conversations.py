@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import clear
-from netwarden.records import ACK, FIN, RST, SYN, TO_SERVER
+from netwarden.records import ACK, FIN, RST, SYN, TO_SERVER, Bytes
 from netwarden_behaviour import beaconing, names, slow_http
 from netwarden_behaviour.logins import plain, sealed, ssh, web
 from netwarden_behaviour.payload import first_word, is_request, word

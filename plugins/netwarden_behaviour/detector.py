@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 
 from netwarden import Alert, Batch, Context, Severity
 from netwarden.addresses import Address, to_address
-from netwarden.batch import Records
-from netwarden.records import ICMP, ICMPV6, SECOND, TCP, UDP
+from netwarden.records import ICMP, ICMPV6, SECOND, TCP, UDP, Records
 from netwarden.text import duration
 from netwarden_behaviour.settings import BehaviourSettings
 from netwarden_behaviour.tally import Counting

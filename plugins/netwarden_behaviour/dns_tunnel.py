@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from netwarden import Alert
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import byte
+from netwarden.records import Bytes
 from netwarden.text import data_size
 from netwarden_behaviour.detector import Case
 from netwarden_behaviour.domains import DOT, UNREGISTERED, NameDetector

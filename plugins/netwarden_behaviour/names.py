@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from netwarden.addresses import Address, to_halves
-from netwarden.batch import Bytes, Records
 from netwarden.jit import inner
 from netwarden.machine import be16, be32, be64, byte
-from netwarden.records import IPV4_PREFIX, SECOND
+from netwarden.records import IPV4_PREFIX, SECOND, Bytes, Records
 from netwarden_behaviour.payload import end_of
 
 PERIOD = 600 * SECOND

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import be16, be32, be64
-from netwarden.records import ARP, IPV4_PREFIX
+from netwarden.records import ARP, IPV4_PREFIX, Bytes
 from netwarden_behaviour import arp_spoof, host_sweep
 from netwarden_behaviour.payload import end_of
 

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Records
 from netwarden.jit import inner
 from netwarden.machine import clear, fold_multiply, prefetch
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Records
 from netwarden_behaviour.ports import port_roles
 
 # The kinds of clue. numba would compile a function again for each plain integer passed to it.

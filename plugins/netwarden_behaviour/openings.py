@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
-from netwarden.records import ACK, FIRST, RST, SCTP, SYN, TCP, TO_SERVER, UDP
+from netwarden.records import ACK, FIRST, RST, SCTP, SYN, TCP, TO_SERVER, UDP, Bytes
 from netwarden_behaviour import amplification, host_sweep, probes, syn_flood, udp_flood
 from netwarden_behaviour.notebook import (
     AMPLIFICATION,

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import be16, be32, byte
+from netwarden.records import Bytes
 
 
 def word(text: bytes) -> int:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netwarden.batch import Bytes, Records
 from netwarden.jit import inner, kernel
 from netwarden.machine import prefetch
 from netwarden.records import (
@@ -24,6 +23,8 @@ from netwarden.records import (
     UDP,
     UNREACHABLE,
     UNREACHABLE_V6,
+    Bytes,
+    Records,
 )
 from netwarden_behaviour import (
     amplification,

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from netwarden import Alert, Batch
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import be16, be32
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Bytes
 from netwarden_behaviour.detector import Case, Detector
 from netwarden_behaviour.notebook import SLOW_HTTP, file_under_service, write_clue
 from netwarden_behaviour.payload import BLANK_LINE, end_of, word

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import byte
-from netwarden.records import IPV4, RESENT
+from netwarden.records import IPV4, RESENT, Bytes
 from netwarden_behaviour.detector import Case
 from netwarden_behaviour.flood import Flood, is_port_scan, to_port
 from netwarden_behaviour.notebook import SYN_FLOOD

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
 from netwarden.keyed import KeyedTable
 from netwarden.machine import clear, copy, prefetch
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Records
 from netwarden_behaviour.notebook import CLUE, FLOODING, KINDS, LINES, scramble
 
 NEVER = (1 << 63) - 1

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import be64
-from netwarden.records import FIRST, HEADLESS, SECOND
+from netwarden.records import FIRST, HEADLESS, SECOND, Bytes
 from netwarden_behaviour.detector import Case
 from netwarden_behaviour.flood import Flood, is_port_scan, to_port
 from netwarden_behaviour.notebook import (

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden import Alert, Batch, Context, Flow, Flows, KeyedTable, Severity
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
-from netwarden.records import CONNECTED, DROP, OPENED, REJECT, SECOND, TCP
+from netwarden.records import CONNECTED, DROP, OPENED, REJECT, SECOND, TCP, Records
 from netwarden.text import counted
 from netwarden_blocklist.rules import AddressList
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from netwarden import NetwardenError
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden.text import printable
 from netwarden_blocklist import scanning
 from netwarden_blocklist.layouts import Layout, to_plain

@@ -9,10 +9,9 @@ import numpy as np
 
 from netwarden import Flows, Rules, Site
 from netwarden.addresses import Address, Halves, is_ipv4, to_halves
-from netwarden.batch import Records
-from netwarden.context import PRIVATE
-from netwarden.records import ACCEPT, DROP
+from netwarden.records import ACCEPT, DROP, Records
 from netwarden.rules.model import BOX, RANGE, Judgement, Lookup, open_boxes
+from netwarden.site import PRIVATE
 from netwarden.text import counted
 from netwarden_blocklist.segments import Numbers, Segments
 

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Bytes, Records
 from netwarden.jit import inner, kernel
-from netwarden.records import IPV4_PREFIX
+from netwarden.records import IPV4_PREFIX, Bytes, Records
 
 ENTRY = np.dtype(
     [

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.addresses import Halves
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
-from netwarden.records import IPV4_PREFIX
+from netwarden.records import IPV4_PREFIX, Records
 from netwarden.rules.model import RANGE
 from netwarden.rules.ranking import Ranking
 

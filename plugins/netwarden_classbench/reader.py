@@ -9,8 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from netwarden import NetwardenError, Rules
-from netwarden.batch import Records
-from netwarden.records import ACCEPT, DROP
+from netwarden.records import ACCEPT, DROP, Records
 from netwarden.rules.model import BOX
 from netwarden.text import counted, printable
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_deepcut.growing import Growth
 from netwarden_deepcut.nodes import LEAF_RULES, NO_CUT, count_parts
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
+from netwarden.records import Records
 from netwarden_deepcut.fields import FIELDS, HIGH, LOW, Bounds, Indexes
 from netwarden_deepcut.nodes import EMPTY, LEAF_RULES, NO_CUT, WIDEST_BITS, Level
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records, read_only
+from netwarden.batch import read_only
 from netwarden.jit import kernel
-from netwarden.records import IPV4_PREFIX
+from netwarden.records import IPV4_PREFIX, Records
 from netwarden.rules.ranking import Ranking
 
 SRC, DEST, SRC_PORT, DEST_PORT, PROTO = range(5)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
 from netwarden.machine import fold_multiply
+from netwarden.records import Records
 from netwarden_deepcut.cost import Cost, objective, own_bytes, partition_cost
 from netwarden_deepcut.fields import FIELDS, Bounds, Indexes
 from netwarden_deepcut.groups import Group

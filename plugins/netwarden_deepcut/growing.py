@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_deepcut.cutting import fill_children, new_parts, plan_children
 from netwarden_deepcut.fields import FIELD_BITS, Bounds, Indexes
 from netwarden_deepcut.nodes import NODE, Cuts, Form, Level, count_parts

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
+from netwarden.records import Records
 from netwarden_deepcut.cutting import joins_previous, new_parts, survey
 from netwarden_deepcut.fields import DEST, DEST_PORT, FIELDS, SRC, SRC_PORT, Bounds, Indexes
 from netwarden_deepcut.groups import Group, simple_partition

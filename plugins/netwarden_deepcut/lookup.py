@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Bytes, read_only
+from netwarden.batch import read_only
 from netwarden.jit import inner, kernel
 from netwarden.machine import le32
+from netwarden.records import Bytes
 from netwarden_deepcut.fields import (
     DEST,
     DEST_PORT,

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from netwarden import storage
-from netwarden.batch import Records
 from netwarden.errors import NetwardenError
+from netwarden.records import Records
 from netwarden.rules.model import HEADER, Rules
 from netwarden_deepcut.fields import Family, split_families
 from netwarden_deepcut.nodes import Form

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_deepcut.fields import FIELDS, Indexes
 
 LEAF_RULES = 16  # a node with no more is a leaf, and the lookup tests that many at once

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Bytes, Records
+from netwarden.records import Bytes, Records
 from netwarden_deepcut.fields import FIELD_BITS, HIGH, LOW, Family, Indexes
 from netwarden_deepcut.growing import Growth
 from netwarden_deepcut.nodes import LEAF_RULES, NO_CUT, WIDEST_BITS, Level, cut_bits

@@ -12,7 +12,7 @@ from netwarden import Context, NetwardenError, Settings, hookimpl
 
 if TYPE_CHECKING:
     from netwarden import Rules
-    from netwarden.batch import Records
+    from netwarden.records import Records
     from netwarden_deepcut.fields import Indexes
     from netwarden_deepcut.tree import Tree
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_deepcut.fields import Bounds, Indexes
 from netwarden_deepcut.growing import Growth, grow
 from netwarden_deepcut.nodes import CUTS, NO_CUT, WIDEST_BITS, Cuts, Form, cut_bits, widest_cuts

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_deepcut.cost import Amounts, Cost, objective, partition_cost, subtree_costs
 from netwarden_deepcut.fields import Bounds, Indexes
 from netwarden_deepcut.groups import Group

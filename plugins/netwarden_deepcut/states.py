@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_deepcut.fields import FIELD_BITS, FIELDS
 from netwarden_deepcut.groups import EFFICUTS, GRADES, PARTITIONS, Group
 from netwarden_deepcut.nodes import CUTS, WIDEST_BITS, Form, widest_cuts

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden.rules.model import Rules
 from netwarden_deepcut.cost import forest_cost, joint_cost
 from netwarden_deepcut.fields import (

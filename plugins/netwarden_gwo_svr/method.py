@@ -8,7 +8,15 @@ import numpy as np
 
 from netwarden_gwo_svr.features import Floats, Past
 from netwarden_gwo_svr.history import History
-from netwarden_gwo_svr.model import LEAST_ROWS, SMALL_PACK, Model, Recipe, Tuning, fit
+from netwarden_gwo_svr.model import (
+    LEAST_ROWS,
+    MOST_DIMENSIONS,
+    SMALL_PACK,
+    Model,
+    Recipe,
+    Tuning,
+    fit,
+)
 from netwarden_gwo_svr.wolves import Pack
 
 if TYPE_CHECKING:
@@ -112,5 +120,7 @@ class Method:
         self._seen, next_refit, self._tuned_at = state["counts"].tolist()
         if "tuning" in state:
             delay, dimension, penalty, gamma = state["tuning"].tolist()
+            if not (1 <= dimension <= MOST_DIMENSIONS and delay >= 1 and min(penalty, gamma) > 0):
+                raise ValueError("no search gives this tuning")
             self._tuning = Tuning(int(delay), int(dimension), penalty, gamma)
             self._model, self._next_refit = Model.from_arrays(state), next_refit

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Batch, Records
+from netwarden.batch import Batch
 from netwarden.context import Context
 from netwarden.jit import inner, kernel
 from netwarden.keyed import KeyedTable
@@ -25,6 +25,7 @@ from netwarden.records import (
     SECOND,
     TCP,
     UDP,
+    Records,
 )  # fmt: skip
 from netwarden_learning.features import NAMES
 

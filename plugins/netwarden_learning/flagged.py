@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.addresses import Address, to_halves
-from netwarden.batch import Records
 from netwarden.events import Alert
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Records
 
 _CAPACITY = 4096  # pairs of offender and victim; the one flagged longest ago goes first
 _BEFORE = 60 * SECOND  # an offence may have begun before the flows that a detector counted

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.addresses import Address, to_address
-from netwarden.batch import Records
 from netwarden.context import Context
 from netwarden.events import Alert, Severity
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Records
 from netwarden.text import counted
 from netwarden_learning.features import NAMES
 from netwarden_learning.flagged import Flagged

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_learning.activity import SIGHTING
 
 _RAW = np.dtype((np.void, SIGHTING.itemsize))  # copied whole, not field by field

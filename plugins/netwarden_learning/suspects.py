@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
 from netwarden.keyed import KeyedTable
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Records
 from netwarden_learning.activity import WINDOW, bit_of, count_bits
 from netwarden_learning.features import NAMES
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from netwarden import Alert, Batch, Context, NetwardenError
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden.storage import state_folder
 from netwarden_learning.activity import Observer
 from netwarden_learning.models import require_packet_features

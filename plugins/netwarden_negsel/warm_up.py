@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from netwarden.batch import Records
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Records
 from netwarden.text import duration
 from netwarden_learning.encoding import Column
 from netwarden_learning.features import NAMES

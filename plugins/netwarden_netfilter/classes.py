@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden import records
-from netwarden.batch import Records
 from netwarden.jit import kernel
+from netwarden.records import Records
 from netwarden.rules.model import Lookup, Rules, open_boxes
 from netwarden_netfilter import ranges
 from netwarden_netfilter.index import Partition

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netwarden.batch import Flows
-from netwarden.context import Site
 from netwarden.rules.model import BOX, Judgement, Lookup, Rules
+from netwarden.site import Site
 from netwarden_netfilter.model import VERDICTS, Ruleset
 from netwarden_netfilter.packet import IN, OUT
 from netwarden_netfilter.program import Program

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden import records
-from netwarden.batch import Records
-from netwarden.records import ACK, RST, SYN, TCP, UNJUDGED
+from netwarden.records import ACK, RST, SYN, TCP, UNJUDGED, Records
 from netwarden.rules.model import Judgement, Lookup
 from netwarden_netfilter import ranges
 from netwarden_netfilter.classes import Classes, Keys

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from netwarden.addresses import Network, parse_network, to_number
-from netwarden.context import PRIVATE, Site
 from netwarden.errors import UsageError
+from netwarden.site import PRIVATE, Site
 from netwarden_netfilter import inference, packet, ranges
 from netwarden_netfilter.names import address_text
 from netwarden_netfilter.packet import (

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from netwarden.chain import Chain
-from netwarden.config import parse_core, refuse_unknown_sections
+from netwarden.pipeline import Pipeline
 from netwarden.records import VERDICT_NAMES
 from netwarden.rules.loading import load_rules, lookup_through
 from netwarden.rules.model import Rules
@@ -71,13 +70,9 @@ class Workbench:
         home: Sequence[str] | None,
     ) -> None:
         given = read_settings(config, assignments or ())
-        lists = {"netfilter.interfaces": interfaces, "site.host": host, "site.home": home}
-        for name, more in lists.items():
-            given = extend_list(given, name, more or ())
-        settings = parse_core(given)
-        self._given, self._site = given, settings.site.to_site()
-        self._chain = Chain(given, settings.plugins.disable)
-        refuse_unknown_sections(given, self._chain.plugins)
+        given = extend_list(given, "netfilter.interfaces", interfaces or ())
+        self._pipeline = Pipeline(given, host=host or (), home=home or ())
+        self._chain, self._site = self._pipeline.chain(), self._pipeline.settings.site.to_site()
 
     def explain(
         self, file: Path, text: str, state: str, hook: str | None, *ways: str | None
@@ -131,13 +126,12 @@ class Workbench:
     ) -> DiffReport:
         # Only this command needs compiled code, and importing it doubles the time to start.
         from netwarden.cli.reading import reading
-        from netwarden.pipeline import Pipeline
         from netwarden_netfilter.analysis.changed_flows import ChangedFlows
 
         old, new = (load_rules(file, self._chain) for file in (old_file, new_file))
         most = None if every_flow else FLOWS_LISTED
         found = ChangedFlows(old, new, lookup_through(self._chain), self._site, most)
-        pipeline = Pipeline(self._given)
+        pipeline = self._pipeline
         with reading(pipeline):
             found.read(pipeline.batches(*captures))
         changes = [

@@ -6,10 +6,10 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from netwarden.addresses import Networks
-from netwarden.context import ALLOWED, PRIVATE, Site
 from netwarden.errors import NetwardenError
 from netwarden.live.settings import WatchSettings
 from netwarden.live.survey import survey_once
+from netwarden.site import ALLOWED, PRIVATE, Site
 from netwarden_nftables import control, ledger
 from netwarden_nftables.firewall import Firewall
 from netwarden_nftables.ledger import Ledger

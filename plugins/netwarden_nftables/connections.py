@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.addresses import Address, to_halves
-from netwarden.batch import Flows, Records
+from netwarden.batch import Flows
 from netwarden.jit import kernel
-from netwarden.records import CONNECTED, ENDED, MIDSTREAM, TCP, TUNNELLED, UDP
+from netwarden.records import CONNECTED, ENDED, MIDSTREAM, TCP, TUNNELLED, UDP, Records
 from netwarden_nftables.ledger import Connection
 
 MOST_PER_ADDRESS = 20_000

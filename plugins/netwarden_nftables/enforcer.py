@@ -8,10 +8,9 @@ from collections.abc import Sequence
 
 from netwarden import Action, Alert, Batch, Context, NetwardenError
 from netwarden.addresses import Address, to_halves
-from netwarden.batch import Records
 from netwarden.live.settings import WatchSettings
 from netwarden.live.survey import LOGIN, survey_once
-from netwarden.records import TCP, UDP
+from netwarden.records import TCP, UDP, Records
 from netwarden.text import counted
 from netwarden_nftables import control, ledger
 from netwarden_nftables.connections import Connections

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from netwarden.batch import Records
 from netwarden.live.namespace import state_file
+from netwarden.records import Records
 from netwarden.response.settings import LONGEST_SECONDS
 from netwarden_nftables import ledger
 from netwarden_nftables.ledger import Entry

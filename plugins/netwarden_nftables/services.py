@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.addresses import Address, Halves, Network, to_halves
-from netwarden.batch import Batch, Flows, Records
-from netwarden.context import Site
+from netwarden.batch import Batch, Flows
 from netwarden.jit import inner, kernel
-from netwarden.records import ESTABLISHED, SECOND, TCP, TO_SERVER, TUNNELLED, UDP
+from netwarden.records import ESTABLISHED, SECOND, TCP, TO_SERVER, TUNNELLED, UDP, Records
+from netwarden.site import Site
 from netwarden_nftables.table import Service
 
 TRIAL_SECONDS = 3600

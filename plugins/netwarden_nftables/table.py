@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 from pyroute2.netlink.nfnetlink import nftsocket
 
 from netwarden.addresses import Address, Network
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden_nftables import layout
 from netwarden_nftables.expressions import FAMILIES
 from netwarden_nftables.ledger import Connection, Entry, Ledger

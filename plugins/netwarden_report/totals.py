@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Records
 from netwarden.jit import inner, kernel
 from netwarden.machine import prefetch
-from netwarden.records import ENDED, REFUSED
+from netwarden.records import ENDED, REFUSED, Records
 
 # The key is an address, or else a protocol and a port.
 TOTAL = np.dtype([("hi", "u8"), ("lo", "u8"), ("sent", "i8"), ("received", "i8"), ("flows", "i8")])

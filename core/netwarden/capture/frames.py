@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netwarden.batch import Bytes, Records
-from netwarden.records import PACKET
+from netwarden.records import PACKET, Bytes, Records
 
 ETHERNET_LINK = 1
+BATCH_PACKETS = 32_768
 
 
 class Frames(NamedTuple):

@@ -8,14 +8,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from netwarden.capture.file import Buffers, CaptureFile, NotACaptureError
-from netwarden.capture.frames import Frames
+from netwarden.capture.frames import BATCH_PACKETS, Frames
 from netwarden.capture.interleaving import Interleaver, Turn
 from netwarden.capture.stream import STANDARD_INPUT
 from netwarden.errors import NetwardenError, UsageError
 
 log = logging.getLogger(__name__)
 
-BATCH_PACKETS = 32_768
 BATCH_BYTES = 12 << 20
 MOST_OVERLAP = 1 << 30  # bytes that are read from files which overlap in time, and have to wait
 _LEAST_SHARE = 256  # each of many such files reads at least this part of a batch

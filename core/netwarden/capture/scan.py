@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes, Records
 from netwarden.jit import inner, kernel
 from netwarden.machine import be16, be32, clear, le16, le32, prefetch
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Bytes, Records
 
 LARGEST_PACKET = 1 << 20
 LARGEST_BLOCK = 16 << 20

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes, Records
 from netwarden.jit import inner, kernel
 from netwarden.machine import be16, byte, clear, fold_multiply, prefetch
-from netwarden.records import DNS, HEADLESS, LONGEST_NAME, RESENT, TCP, UDP
+from netwarden.records import DNS, HEADLESS, LONGEST_NAME, RESENT, TCP, UDP, Bytes, Records
 
 PORT, MDNS_PORT, LLMNR_PORT = 53, 5353, 5355
 _HEADER = 12

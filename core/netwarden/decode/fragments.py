@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Bytes, Records, read_only
+from netwarden.batch import read_only
 from netwarden.decode.network import NO_FLOW
 from netwarden.decode.transport import TCP_FIELDS, read_tcp_fields
 from netwarden.jit import inner, kernel
 from netwarden.keyed import KeyedTable
 from netwarden.machine import clear
-from netwarden.records import HEADLESS, TCP, TUNNELLED
+from netwarden.records import HEADLESS, TCP, TUNNELLED, Bytes, Records
 
 CAPACITY = 32_768
 SECONDS = 30  # as long as Linux waits for the rest of a datagram

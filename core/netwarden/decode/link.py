@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from netwarden.batch import Bytes
 from netwarden.decode.layers import (
     ETHERNET,
     FOREIGN,
@@ -21,7 +20,7 @@ from netwarden.decode.layers import (
 )
 from netwarden.jit import inner
 from netwarden.machine import be16, be32, byte, le16, le32
-from netwarden.records import DIRECTED, OUTGOING
+from netwarden.records import DIRECTED, OUTGOING, Bytes
 
 # LINKTYPE numbers
 NULL, EN10MB, PPP_LINK, PPP_HDLC, PPP_ETHER = 0, 1, 9, 50, 51

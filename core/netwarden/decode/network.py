@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.decode.layers import DONE, MALFORMED, TRANSPORT, Step
 from netwarden.jit import inner
 from netwarden.machine import be16, be32, be64, byte
-from netwarden.records import ARP, FRAGMENT, HEADLESS, IPV4, IPV4_PREFIX, IPV6, TUNNELLED
+from netwarden.records import ARP, FRAGMENT, HEADLESS, IPV4, IPV4_PREFIX, IPV6, TUNNELLED, Bytes
 
 # A fragment, for `fragments.py`. The key tells its datagram from others.
 PIECE = np.dtype(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Bytes, Records, read_only
+from netwarden.batch import read_only
 from netwarden.decode import layers
 from netwarden.decode.link import (
     RAW,
@@ -23,7 +23,7 @@ from netwarden.decode.tunnels import read_geneve, read_gre, read_gtp, read_vxlan
 from netwarden.jit import inner, kernel
 from netwarden.machine import byte, prefetch
 from netwarden.memory import Pool
-from netwarden.records import FRAGMENT, OTHER_NETWORK, PACKET, TUNNELLED
+from netwarden.records import FRAGMENT, OTHER_NETWORK, PACKET, TUNNELLED, Bytes, Records
 
 MOST_HEADERS = 48  # of one packet; tags and tunnels beyond them are not followed
 _LATEST_HEADER = 0xFFFF  # bytes into the frame, as `header_start` holds no more

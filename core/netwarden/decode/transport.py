@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from netwarden.batch import Bytes
 from netwarden.decode.layers import DONE, GRE, IP4, IP6, MPLS, Step
 from netwarden.decode.network import NO_FLOW, skip_to
 from netwarden.decode.tunnels import by_udp_port
@@ -22,6 +21,7 @@ from netwarden.records import (
     UDP,
     UNREACHABLE,
     UNREACHABLE_V6,
+    Bytes,
 )
 
 TCP_FIELDS = 16  # bytes of the header that say something we keep

@@ -1,6 +1,5 @@
 """Tunnel headers. Where what follows one is no packet, the outer packet stands."""
 
-from netwarden.batch import Bytes
 from netwarden.decode.layers import (
     DONE,
     ETHERNET,
@@ -15,6 +14,7 @@ from netwarden.decode.layers import (
 )
 from netwarden.jit import inner
 from netwarden.machine import be16, byte
+from netwarden.records import Bytes
 
 _ERSPAN, _ERSPAN_III = 0x88BE, 0x22EB
 _GTP_USER_DATA = 0xFF

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from netwarden.batch import Records
 from netwarden.decode.network import NO_FLOW
 from netwarden.flows import counting, tcp
 from netwarden.flows.table import (
@@ -44,6 +43,7 @@ from netwarden.records import (
     TO_SERVER,
     TUNNELLED,
     UNREACHED,
+    Records,
 )
 
 MOST_RECORDS_A_STEP = 5

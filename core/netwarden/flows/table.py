@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
 from netwarden.decode.transport import is_echo
 from netwarden.flows.settings import FlowSettings
 from netwarden.index import (
@@ -25,7 +24,7 @@ from netwarden.index import (
 from netwarden.jit import inner
 from netwarden.machine import clear, prefetch
 from netwarden.memory import aligned_zeros
-from netwarden.records import FLOW, SECOND, TUNNELLED
+from netwarden.records import FLOW, SECOND, TUNNELLED, Records
 
 CLOSING, UNANSWERED, ACTIVE, IDLE = range(4)  # the last holds TCP connections that have gone quiet
 NEVER = (1 << 63) - 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from netwarden.batch import Batch, Records
+from netwarden.batch import Batch
 from netwarden.capture.frames import Frames
 from netwarden.decode.fragments import Fragments
 from netwarden.decode.packets import Decoder
@@ -11,7 +11,7 @@ from netwarden.flows import steps
 from netwarden.flows.settings import FlowSettings
 from netwarden.flows.table import new_table
 from netwarden.memory import Pool
-from netwarden.records import FLOW
+from netwarden.records import FLOW, Records
 
 _MOST_RECORDS = 72_000  # in a batch: two for each packet of a flood
 

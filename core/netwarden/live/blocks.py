@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from netwarden.batch import Bytes, Records
 from netwarden.decode.link import RAW
 from netwarden.jit import inner, kernel
 from netwarden.machine import byte, clear, le16, le32
-from netwarden.records import DIRECTED, OUTGOING, SECOND
+from netwarden.records import DIRECTED, OUTGOING, SECOND, Bytes, Records
 
 # What is known of a kernel's interface index. `position` is its place among the watched.
 KNOWN_LINK = np.dtype(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Bytes, Packets, Records, read_only
+from netwarden.batch import Packets, read_only
 from netwarden.capture.frames import Frames
 from netwarden.decode.packets import Decoder
 from netwarden.index import mix, new_secret
@@ -34,6 +34,8 @@ from netwarden.records import (
     SYN,
     TCP,
     UDP,
+    Bytes,
+    Records,
 )
 
 _ARRIVAL = np.dtype([("signature", "i8"), ("seen_as", "i8"), ("stamp", "i8"), ("interface", "i8")])

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable
 
-from netwarden.chain import Plugin
+from netwarden.summary import Plugin
 from netwarden.text import counted
 
 log = logging.getLogger(__name__)

@@ -15,13 +15,13 @@ from collections.abc import Callable, Container, Sequence
 
 import numpy as np
 
-from netwarden.batch import Bytes, Records
 from netwarden.errors import NetwardenError, UsageError
 from netwarden.live import bpf
 from netwarden.live.blocks import BLOCK_STATUS, KNOWN_LINK
 from netwarden.live.links import Link, find_link
 from netwarden.live.privileges import missing_capability
 from netwarden.live.settings import WatchSettings
+from netwarden.records import Bytes, Records
 from netwarden.settings import suggestion
 
 log = logging.getLogger(__name__)

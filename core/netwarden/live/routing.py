@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from netwarden.addresses import Address, Network
-from netwarden.context import PRIVATE
+from netwarden.site import PRIVATE
 
 # A route wider than this leads outward, like the two halves that a VPN lays over the default.
 _WIDEST_INWARD = {4: 8, 6: 16}

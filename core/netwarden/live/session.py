@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 
 from netwarden.capture.frames import Frames
-from netwarden.context import Site
 from netwarden.errors import NetwardenError, UsageError
 from netwarden.live.capture import Capture
 from netwarden.live.losses import Losses
@@ -15,6 +14,7 @@ from netwarden.live.outbox import Outbox
 from netwarden.live.plan import Plan
 from netwarden.live.survey import Survey
 from netwarden.run import Run
+from netwarden.site import Site
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netwarden.batch import Bytes, Records, read_only
+from netwarden.batch import read_only
 from netwarden.capture.frames import Frames
 from netwarden.live.blocks import KNOWN_LINK, read_block
 from netwarden.memory import Pool
-from netwarden.records import PACKET
+from netwarden.records import PACKET, Bytes, Records
 
 _CHUNK_BYTES = 16 << 20  # one batch: a gigabit link's worth between two of them
 _CHUNK_PACKETS = 1 << 16

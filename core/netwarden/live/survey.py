@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from netwarden.addresses import Address, Network, Networks
-from netwarden.context import PRIVATE, Site
 from netwarden.live import procfs
 from netwarden.live.logins import Logins
 from netwarden.live.resolvers import configured_resolvers
 from netwarden.live.routing import read_routing
 from netwarden.live.settings import WatchSettings
+from netwarden.site import PRIVATE, Site
 
 _GATEWAY, LOGIN = "a gateway", "the peer of a login"  # keys of `Site.protected`
 _DAY = 86_400

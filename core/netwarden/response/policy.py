@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from netwarden.addresses import Address, Networks
-from netwarden.batch import Records
-from netwarden.context import ALLOWED, Context
+from netwarden.context import Context
 from netwarden.events import Action, Alert, Severity
-from netwarden.records import SECOND
+from netwarden.records import SECOND, Records
 from netwarden.response.settings import LONGEST_SECONDS, MEMORY_SECONDS, ResponseSettings
 from netwarden.response.witness import Witness
+from netwarden.site import ALLOWED
 from netwarden.text import duration
 
 _MOST_OFFENDERS = 100_000

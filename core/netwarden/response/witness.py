@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.addresses import Address, to_address, to_halves
-from netwarden.batch import Flows, Records
-from netwarden.context import Site
+from netwarden.batch import Flows
 from netwarden.jit import inner, kernel
 from netwarden.machine import prefetch
 from netwarden.records import (
@@ -23,7 +22,9 @@ from netwarden.records import (
     TCP,
     TUNNELLED,
     UDP,
+    Records,
 )
+from netwarden.site import Site
 
 _PROOFS = 1 << 17  # the proof of a flow stands until this many later flows have opened, at least
 _AHEAD = 24  # records

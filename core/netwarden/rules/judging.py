@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Flows, Records
+from netwarden.batch import Flows
 from netwarden.chain import Chain
 from netwarden.context import Context
 from netwarden.events import Alert
 from netwarden.jit import kernel
 from netwarden.machine import copy, prefetch
-from netwarden.records import ACCEPT, DEPENDS, DROP, FLOW, OPENED, REJECT, VERDICT_NAMES
+from netwarden.records import ACCEPT, DEPENDS, DROP, FLOW, OPENED, REJECT, VERDICT_NAMES, Records
 from netwarden.rules.history import Entries, History, write_entry
 from netwarden.rules.hits import RuleHits, Tally
 from netwarden.rules.loading import lookup_through

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Records
 from netwarden.chain import Chain
 from netwarden.errors import NetwardenError
+from netwarden.records import Records
 from netwarden.rules.model import Lookup, Rules
 from netwarden.text import read_text
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netwarden.batch import Flows, Records
-from netwarden.context import Site
-from netwarden.records import ACCEPT, IPV4_PREFIX
+from netwarden.batch import Flows
+from netwarden.records import ACCEPT, IPV4_PREFIX, Records
+from netwarden.site import Site
 
 # The columns that a lookup reads. Flow and packet records have them too.
 HEADER = np.dtype(

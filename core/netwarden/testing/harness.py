@@ -6,8 +6,8 @@ from importlib import metadata
 from typing import Any
 
 from netwarden.batch import Batch
-from netwarden.capture.frames import Frames
-from netwarden.capture.merge import BATCH_PACKETS, Captures
+from netwarden.capture.frames import BATCH_PACKETS, Frames
+from netwarden.capture.merge import Captures
 from netwarden.events import Event, Stats
 from netwarden.flows.settings import FlowSettings
 from netwarden.flows.tracker import Tracker

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import byte
-from netwarden.records import ANSWERED, TO_SERVER
+from netwarden.records import ANSWERED, TO_SERVER, Bytes
 from netwarden_behaviour.logins.outcome import ACCEPTED, note_login
 from netwarden_behaviour.payload import digest_of, end_of, first_word, word
 from netwarden_behaviour.talk import (

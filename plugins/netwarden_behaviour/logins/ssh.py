@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import byte
-from netwarden.records import ANSWERED, FIN, RST, SECOND, TO_SERVER
+from netwarden.records import ANSWERED, FIN, RST, SECOND, TO_SERVER, Bytes
 from netwarden_behaviour.logins.outcome import ACCEPTED, is_hurried, note_login
 from netwarden_behaviour.payload import end_of, first_word
 from netwarden_behaviour.talk import SSH

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from netwarden.batch import Bytes
 from netwarden.jit import inner
 from netwarden.machine import be32, byte
-from netwarden.records import ANSWERED
+from netwarden.records import ANSWERED, Bytes
 from netwarden_behaviour.logins.outcome import ACCEPTED, is_hurried, note_login
 from netwarden_behaviour.payload import BLANK_LINE, digest_of, end_of, first_word, word
 from netwarden_behaviour.talk import HTTP

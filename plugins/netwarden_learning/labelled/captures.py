@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from netwarden import Alert, Batch, Context, NetwardenError, Pipeline, hookimpl
-from netwarden.batch import Records
+from netwarden.records import Records
 from netwarden.text import counted
 from netwarden_learning.activity import Observer
 from netwarden_learning.encoding import some_of

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netwarden.addresses import Networks
-from netwarden.batch import Records
 from netwarden.errors import NetwardenError
+from netwarden.records import Records
 from netwarden.text import read_text
 from netwarden_learning import files
 from netwarden_learning.labelled.labels import NORMAL, sounds_normal

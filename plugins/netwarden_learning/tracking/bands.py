@@ -58,4 +58,6 @@ class Band:
 
     def restore(self, state: NDArray[np.float64]) -> None:
         self._misses, self._recent, self._lasting, *errors = state.tolist()
+        if not 0 <= self._misses <= 1:
+            raise ValueError("a band cannot miss so often")
         self._errors, self._sorted = deque(errors), sorted(errors)

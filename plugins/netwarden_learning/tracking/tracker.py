@@ -5,6 +5,7 @@ from collections import deque
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netwarden import Forecast
 from netwarden_learning.tracking import Method, State
@@ -14,7 +15,7 @@ from netwarden_learning.tracking.bands import Band
 BLENDS = ((1.0, 0.0, 0.0), (0.5, 0.5, 0.0), (0.0, 1.0, 0.0), (0.5, 0.0, 0.5), (0.0, 0.0, 1.0))
 LATEST = 25  # values in that median
 MEMORY = 0.998  # of each blend's errors, from one sample to the next
-_STORED = (np.float64, np.float32, np.int64, np.bool_)
+_LARGEST = 1e150  # its square is still a number
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
 
@@ -25,6 +26,10 @@ class Outlook(NamedTuple):
     value: float
     low: float
     high: float
+
+
+def _in_range(numbers: NDArray[np.float64]) -> bool:
+    return bool(((np.abs(numbers) < _LARGEST) | (numbers == -math.inf)).all())
 
 
 class Tracker(Generic[AnyMethod]):
@@ -116,8 +121,9 @@ class Tracker(Generic[AnyMethod]):
     def restore(self, state: State) -> None:
         """Raise a ValueError unless the arrays are such as `state` gives."""
         for name, array in state.items():
-            counts = name.endswith("counts")
-            if array.dtype not in ((np.int64,) if counts else _STORED) or np.isnan(array).any():
+            kinds = "i" if name.endswith("counts") else "bifV"  # the last is a record
+            sound = array.dtype.kind in kinds and (array.dtype.kind != "f" or _in_range(array))
+            if not sound:
                 raise ValueError(f"{name} holds other numbers than it should")
         self.seen, self.place = state["tracker_counts"].tolist()
         self._floor, *self._losses = state["tracker_values"].reshape(1 + len(BLENDS)).tolist()

@@ -85,7 +85,7 @@ class Trackers(Generic[AnyMethod]):
         if series in self._stored:
             try:
                 tracker.restore(self._stored.pop(series))
-            except (KeyError, IndexError, TypeError, ValueError):
+            except (LookupError, ArithmeticError, TypeError, ValueError):
                 log.warning(
                     "%s does not fit; %s starts learning afresh", self._file(), self._plugin
                 )

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from netwarden.batch import Batch
-from netwarden.context import Site
 from netwarden.records import ACCEPT, DEPENDS, UNJUDGED
 from netwarden.rules.model import Lookup, Rules
+from netwarden.site import Site
 from netwarden_netfilter.flows import COLUMNS, opening_packets
 from netwarden_netfilter.packet import Packet
 

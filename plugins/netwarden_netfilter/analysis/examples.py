@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netwarden.context import Site
 from netwarden.records import ACCEPT, ACK, SYN, TCP, UDP
+from netwarden.site import Site
 from netwarden_netfilter import model, packet, ranges
 from netwarden_netfilter.analysis.changed_rules import changed_clauses
 from netwarden_netfilter.analysis.samples import USUAL, samples

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from netwarden.batch import Flows
-from netwarden.context import Site
 from netwarden.records import ACCEPT, DEPENDS, FLOW, VERDICT_NAMES
 from netwarden.rules.model import Lookup, Rules
+from netwarden.site import Site
 from netwarden_netfilter import model
 from netwarden_netfilter.analysis.notation import write_end, write_packet
 from netwarden_netfilter.firewall import Firewall

@@ -1,7 +1,9 @@
 import contextlib
 import resource
 
-from netwarden import Alert, Severity
+import pytest
+
+from netwarden import Alert, Severity, UsageError, storage
 from netwarden.cli.event_log import EventLog
 from netwarden.cli.watch_view import as_lines
 
@@ -36,3 +38,9 @@ def test_a_log_that_cannot_be_reopened_stays_open(tmp_path):
 def test_text_from_a_packet_cannot_steer_the_terminal_or_add_a_line():
     alert = Alert(time=0, kind="dga", severity=Severity.WARNING, message="\x1b[2J[red]\nx")
     assert as_lines([alert]).endswith(b"\\x1b[2J[red]\\nx\n")
+
+
+def test_a_log_is_not_appended_to_a_model(tmp_path):
+    storage.save(tmp_path / "model", "model", 1, {}, {})
+    with pytest.raises(UsageError, match="is a model"):
+        EventLog(tmp_path / "model", as_lines)

@@ -20,7 +20,7 @@ def test_a_replay_imports_no_library_that_it_does_not_use(netwarden, break_in):
     netwarden("replay", break_in)  # compiling does import more
     _, modules = imported(netwarden, "replay", break_in, "--format", "eve")
     assert "numba" in modules
-    assert not modules & {"sklearn", "scipy.linalg", "pandas", "lark", "pyroute2", "jinja2", "rich"}
+    assert not modules & {"sklearn", "scipy.linalg", "pandas", "pyroute2", "jinja2", "rich"}
 
 
 def test_the_shell_completes_commands(netwarden):

@@ -121,9 +121,21 @@ class TestRestart:
             ("traffic_surge", first + calm_for)
         }
 
-    def test_a_lag_that_would_be_read_out_of_bounds_is_damage(self, state, caplog):
+    @pytest.mark.parametrize(
+        ("name", "at", "value"),
+        [
+            ("lags", 0, 10**9),
+            ("tuning", 1, 2e9),
+            ("tracker_band", 0, 1e20),
+            ("tracker_band", 1, 1e300),
+            ("tracker_counts", 1, 0.5),
+            ("values", 0, np.nan),
+        ],
+    )
+    def test_a_number_that_no_run_leaves_is_damage(self, state, caplog, name, at, value):
         kind, (version, meta, arrays) = storage.load_any(state)
-        arrays["packets:lags"][0] = 10**9
+        changed = arrays[f"packets:{name}"] = arrays[f"packets:{name}"].astype(type(value))
+        changed[at] = value
         storage.save(state, kind, version, meta, arrays)
         assert self.resume(self.live()) == []
         assert "starts learning afresh" in caplog.text

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import netfilter_generated as generated
 from netwarden import NetwardenError, load_rules
-from netwarden.context import Site
+from netwarden.site import Site
 from netwarden_netfilter.firewall import Firewall
 from netwarden_netfilter.plugin import read_ruleset
 from netwarden_netfilter.settings import NetfilterSettings
