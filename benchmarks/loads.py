@@ -29,12 +29,19 @@ def make_load(data: Path, kind: str, packets: int, seed: int) -> Path:
     return path
 
 
-def repeat_frames(name: str, frames: Sequence[bytes], count: int, varied: Sequence[int]) -> Path:
+def repeat_frames(
+    name: str,
+    frames: Sequence[bytes],
+    count: int,
+    varied: Sequence[int],
+    copies: Sequence[int] = (),
+) -> Path:
     """Write `count` frames of equal length in turn, a hundred microseconds apart.
 
     The bytes at the `varied` offsets are random letters, drawn anew for each round of the frames.
+    Those at `copies` are the same letters again.
     """
-    path, size = FOLDER / f"{name}.pcap", len(frames[0])
+    path, size = FOLDER / f"{name}-{count}.pcap", len(frames[0])
     rows = np.zeros(count, [("head", "=u4", 4), ("frame", "u1", size)])
     serial = np.arange(count)
     rows["head"] = np.column_stack(
@@ -45,18 +52,19 @@ def repeat_frames(name: str, frames: Sequence[bytes], count: int, varied: Sequen
     ]
     letters = np.random.default_rng(0).integers(97, 123, (count, len(varied)), np.uint8)
     rows["frame"][:, varied] = letters[serial // len(frames)]
+    rows["frame"][:, copies] = rows["frame"][:, varied[: len(copies)]]
     FOLDER.mkdir(exist_ok=True)
     with Traffic().write(path).open("ab") as file:
         rows.tofile(file)
     return path
 
 
-def measure(*arguments: object, runs: int = 3) -> tuple[float, float]:
-    """Return netwarden's median seconds and peak megabytes, after a run that fills the caches."""
+def measure(*words: object, runs: int = 3) -> tuple[float, float]:
+    """Return a command's median seconds and peak megabytes, after a run that fills the caches."""
     seconds, peak = [], 0.0
     with tempfile.NamedTemporaryFile("r") as report:
         for _ in range(runs + 1):
-            command = ["time", "-f", "%M", "-o", report.name, NETWARDEN, *map(str, arguments)]
+            command = ["time", "-f", "%M", "-o", report.name, *map(str, words)]
             began = time.perf_counter()
             subprocess.run(
                 command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True

@@ -19,7 +19,7 @@ LOADS = [("mixed", 5_000_000), ("mixed", 20_000_000), ("flood", 2_000_000), ("fl
 def compare(data: Path, seed: int) -> Iterator[list[str]]:
     for kind, packets in LOADS:
         capture = make_load(data, kind, packets, seed)
-        measure("replay", capture, runs=1)  # both then read it from memory
+        measure(NETWARDEN, "replay", capture, runs=1)  # both then read it from memory
         tool = [
             sys.executable,
             data / "tools" / "replay_peers.py",

@@ -21,9 +21,9 @@ FILES = ["classbench/fw1_10k", "iptables/tum-2016.v4", "nftables/firewalld-inet.
 LIST_ENTRIES = 1_000_000
 
 
-def write_blocklist(path: Path) -> Path:
+def write_blocklist(path: Path, entries: int = LIST_ENTRIES) -> Path:
     """Write random addresses, every tenth as a network with a remark."""
-    numbers = np.random.default_rng(0).integers(1 << 24, 224 << 24, LIST_ENTRIES).tolist()
+    numbers = np.random.default_rng(0).integers(1 << 24, 224 << 24, entries).tolist()
     with path.open("w") as file:
         for line, number in enumerate(numbers):
             print(f"{ipaddress.IPv4Address(number)}{'' if line % 10 else '/24 ; spam'}", file=file)
