@@ -225,8 +225,9 @@ class Pipeline:
     ) -> list[Event]:
         """Take a frame from any source, captured at `seconds` since 1970 or just now.
 
-        Frames are gathered for a tenth of a second of their time, so the events may be those of
-        earlier frames. Call `flush` when the source is idle, and `finish` at its end.
+        Frames are gathered for a tenth of a second, or for five of their own time if they come
+        faster than they were captured. So the events may be those of earlier frames. Call `flush`
+        when the source is idle, and `finish` at its end.
         """
         return self._feeder.feed(frame, seconds, link)
 

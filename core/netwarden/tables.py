@@ -102,8 +102,5 @@ def write_parquet(chunks: Iterable[Columns], file: BinaryIO) -> None:
 def to_frame(chunks: Iterable[Columns]) -> pd.DataFrame:
     import pandas as pd
 
-    parts = list(chunks)
-    frame = pd.DataFrame(
-        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    )
+    frame = pd.concat(map(pd.DataFrame, chunks), ignore_index=True)
     return frame.assign(**{name: frame[name].dt.tz_localize("UTC") for name in ("start", "end")})

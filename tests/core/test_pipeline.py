@@ -75,3 +75,13 @@ def test_flows_and_alerts_come_as_data_frames(break_in):
     assert flows[flows.src_ip == "203.0.113.66"].dest_port.nunique() >= 1000
     assert alerts[alerts.succeeded].kind.tolist() == ["brute_force"]
     assert str(flows.start.dt.tz) == "UTC"
+
+
+@pytest.mark.parametrize(("real_time", "waits"), [(True, 0.1), (False, 5)])
+def test_fed_frames_wait_longer_only_if_they_come_from_a_recording(monkeypatch, real_time, waits):
+    ((_, frame),), pipeline, clock = Traffic().udp("10.0.0.1:9", "10.0.0.2:9").frames, Pipeline(), 0
+    monkeypatch.setattr("netwarden.feeding.time.monotonic_ns", lambda: clock * 10**7 * real_time)
+    while not pipeline.summary.counts["packets"]:
+        clock += 1
+        pipeline.feed(frame, 1000 + clock / 100)
+    assert pipeline.summary.counts["packets"] == waits * 100
