@@ -1,7 +1,8 @@
 """A firewall and intrusion-detection toolkit. Names load on first use, to keep start-up short."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from netwarden import lazy
 
 if TYPE_CHECKING:
     from netwarden.batch import Batch, Flow, Flows, Packet, Packets
@@ -41,10 +42,4 @@ __all__ = [
     "Measure", "NetwardenError", "Packet", "Packets", "Pipeline", "Rules", "Samples", "Settings",
     "Severity", "Site", "Stats", "Summary", "UsageError", "hookimpl", "is_capture", "load_rules",
 ]  # fmt: skip
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"netwarden.{module}"), name)
-    raise AttributeError(f"module 'netwarden' has no attribute {name!r}")
+__getattr__ = lazy.exports(__name__, _HOMES)

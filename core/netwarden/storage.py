@@ -38,6 +38,12 @@ def state_folder() -> Path:
     return platformdirs.user_state_path("netwarden")
 
 
+def learned_file(plugin: str, interfaces: Iterable[str], ending: str = "") -> Path:
+    """Return where a plugin keeps what it has learned of these interfaces, apart from others."""
+    links = re.sub(r"[^\w.+-]", "_", "+".join(sorted(interfaces)))[:100]
+    return state_folder() / f"{plugin}-{links}{ending}.npz"
+
+
 def refuse_overwriting(output: Path | None, inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Raise a `UsageError` if `output` is an input under whatever name, or is any capture."""
     if output is not None and output.is_file():

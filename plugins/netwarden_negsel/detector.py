@@ -2,13 +2,12 @@
 
 import dataclasses
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from netwarden import Alert, Batch, Context, NetwardenError
 from netwarden.records import Records
-from netwarden.storage import state_folder
+from netwarden.storage import learned_file, state_folder
 from netwarden_learning.activity import Observer
 from netwarden_learning.models import require_packet_features
 from netwarden_learning.reporting import Reporter
@@ -80,8 +79,7 @@ class Detector:
         return model if budget is None else dataclasses.replace(model, false_alarms=budget)
 
     def _state_file(self) -> Path:
-        links = re.sub(r"[^\w.+-]", "_", "+".join(sorted(self._context.inputs)))
-        return state_folder() / f"negsel-{links[:100]}.npz"
+        return learned_file(NAME, self._context.inputs)
 
     def _resume(self) -> None:
         """Go on with what an earlier watch of the same interfaces has learned."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 from typing import TYPE_CHECKING, Annotated, Generic
 
 import msgspec
@@ -96,11 +95,9 @@ class Trackers(Generic[AnyMethod]):
         return self._stored | {name: tracker.state() for name, tracker in self._trackers.items()}
 
     def _file(self) -> Path:
-        """Return a file for these interfaces and this step, so that no other run overwrites it."""
-        from netwarden.storage import state_folder
+        from netwarden.storage import learned_file
 
-        links = re.sub(r"[^\w.+-]", "_", "+".join(sorted(self._context.inputs)))[:150]
-        return state_folder() / f"{self._plugin}-{links}-{self._step / SECOND:g}s.npz"
+        return learned_file(self._plugin, self._context.inputs, f"-{self._step / SECOND:g}s")
 
     def _load(self) -> None:
         from netwarden.storage import load
