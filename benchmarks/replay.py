@@ -43,7 +43,7 @@ def compare(data: Path, seed: int) -> Iterator[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seed", type=int, default=41)
+    parser.add_argument("--seed", type=int, default=97)
     args = parser.parse_args()
     print_table(
         ["Packets", "netwarden", "Suricata, faster mode", "Speed"], compare(args.data, args.seed)

@@ -130,11 +130,11 @@ def eve(data: Path) -> Target:
 
 
 def manifests(data: Path) -> Target:
-    from netwarden_learning.labelled.manifests import NAME, entries_at
+    from netwarden_learning.labelled.manifests import NAME, Manifests
 
     def take(path: Path) -> None:
         path.with_name(NAME).write_bytes(path.read_bytes())
-        entries_at(path.with_name("port_scan"))
+        Manifests().entries_at(path.with_name("port_scan"))
 
     files = ROOT / "pcaps" / NAME, data / "traffic" / NAME
     listed = [file.read_bytes().splitlines(True) for file in files]
