@@ -162,6 +162,6 @@ def load_any(path: Path) -> tuple[str, Stored]:
         raise NetwardenError(f"cannot read {path}: {error.strerror or error}") from error
     except (
         zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, AttributeError, EOFError,
-        MemoryError, RuntimeError,
+        MemoryError, RuntimeError, OverflowError,
     ) as error:  # fmt: skip
         raise NetwardenError(f"{path} is damaged, or was not written by netwarden") from error

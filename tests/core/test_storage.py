@@ -31,7 +31,9 @@ def test_damage_and_pickles_are_refused(tmp_path):
     storage.save(tmp_path / "m", "model", 1, {}, {})
     (tmp_path / "cut").write_bytes((tmp_path / "m").read_bytes()[:-30])
     np.savez(tmp_path / "pickled.npz", netwarden=np.array([{}], object))
-    for name in "cut", "pickled.npz":
+    header = np.frombuffer(b'{"kind": "model", "version": 1e999, "meta": {}}', np.uint8)
+    np.savez(tmp_path / "endless.npz", netwarden=header)
+    for name in "cut", "pickled.npz", "endless.npz":
         with pytest.raises(NetwardenError, match="damaged"):
             storage.load(tmp_path / name, "model", 1)
 

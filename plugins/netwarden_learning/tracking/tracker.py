@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from netwarden_learning.tracking.bands import Band
 BLENDS = ((1.0, 0.0, 0.0), (0.5, 0.5, 0.0), (0.0, 1.0, 0.0), (0.5, 0.0, 0.5), (0.0, 0.0, 1.0))
 LATEST = 25  # values in that median
 MEMORY = 0.998  # of each blend's errors, from one sample to the next
-_LARGEST = 1e150  # its square is still a number
+_LARGEST, _MOST = 1e150, 1 << 53  # of stored numbers, so that arithmetic has room
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
 
@@ -28,8 +28,13 @@ class Outlook(NamedTuple):
     high: float
 
 
-def _in_range(numbers: NDArray[np.float64]) -> bool:
-    return bool(((np.abs(numbers) < _LARGEST) | (numbers == -math.inf)).all())
+def _is_sound(stored: NDArray[Any]) -> bool:
+    """Return whether a run may have left this array. Compiled code knows no other types."""
+    if stored.dtype == np.float64:
+        return bool(((np.abs(stored) < _LARGEST) | (stored == -math.inf)).all())
+    if stored.dtype == np.int64:
+        return bool(((stored >= 0) & (stored < _MOST)).all())
+    return bool(stored.dtype == np.bool_ or stored.dtype.names)
 
 
 class Tracker(Generic[AnyMethod]):
@@ -121,9 +126,7 @@ class Tracker(Generic[AnyMethod]):
     def restore(self, state: State) -> None:
         """Raise a ValueError unless the arrays are such as `state` gives."""
         for name, array in state.items():
-            kinds = "i" if name.endswith("counts") else "bifV"  # the last is a record
-            sound = array.dtype.kind in kinds and (array.dtype.kind != "f" or _in_range(array))
-            if not sound:
+            if not _is_sound(array) or (name.endswith("counts") and array.dtype != np.int64):
                 raise ValueError(f"{name} holds other numbers than it should")
         self.seen, self.place = state["tracker_counts"].tolist()
         self._floor, *self._losses = state["tracker_values"].reshape(1 + len(BLENDS)).tolist()

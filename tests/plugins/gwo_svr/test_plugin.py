@@ -130,6 +130,8 @@ class TestRestart:
             ("tracker_band", 1, 1e300),
             ("tracker_counts", 1, 0.5),
             ("values", 0, np.nan),
+            ("tracker_counts", 0, 2**63 - 1),
+            ("typical_change", (), np.float16(1)),
         ],
     )
     def test_a_number_that_no_run_leaves_is_damage(self, state, caplog, name, at, value):
