@@ -160,8 +160,10 @@ def load_any(path: Path) -> tuple[str, Stored]:
         return str(header["kind"]), Stored(int(header["version"]), dict(header["meta"]), arrays)
     except OSError as error:
         raise NetwardenError(f"cannot read {path}: {error.strerror or error}") from error
+    except MemoryError as error:  # a damaged header, too, may ask for any size
+        raise NetwardenError(f"{path} needs more memory than is free, or is damaged") from error
     except (
         zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, AttributeError, EOFError,
-        MemoryError, RuntimeError, OverflowError,
+        RuntimeError, OverflowError,
     ) as error:  # fmt: skip
         raise NetwardenError(f"{path} is damaged, or was not written by netwarden") from error

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,21 @@ def test_damage_and_pickles_are_refused(tmp_path):
     for name in "cut", "pickled.npz", "endless.npz":
         with pytest.raises(NetwardenError, match="damaged"):
             storage.load(tmp_path / name, "model", 1)
+
+
+def test_lack_of_memory_is_named(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m", "w") as archive, archive.open("a.npy", "w") as member:
+        header = {"descr": "u1", "fortran_order": False, "shape": (1 << 60,)}
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(NetwardenError, match="more memory than is free"):
+        storage.load(tmp_path / "m", "model", 1)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    storage.save(tmp_path / "m", "model", 1, {}, {"zeros": np.zeros(1000)})
+    monkeypatch.setattr(storage, "MOST_STORED_BYTES", 8000)
+    with pytest.raises(NetwardenError, match="unpacks to more than"):
+        storage.load(tmp_path / "m", "model", 1)
 
 
 def test_a_device_is_refused_unread():
