@@ -23,7 +23,7 @@ _GAP = re.compile(r"\s*,?\s*")
 _WARNING = re.compile(r"^(#|//|warning: ).*", re.MULTILINE)  # nft or a person put them there
 _AS_TEXT = {"a statement that nft -j gives only as text": None}
 # What Python raises on JSON of another shape than libnftables-json(5) describes
-_WRONG_SHAPE = (TypeError, AttributeError, ValueError, IndexError, StopIteration)
+_WRONG_SHAPE = (TypeError, AttributeError, ValueError, IndexError, OverflowError, StopIteration)
 
 
 def read_document(path: Path, text: str) -> Ruleset:

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 from pathlib import Path
 
@@ -165,6 +166,12 @@ def test_a_fraction_in_json_is_no_port(rule_file):
     port = {"payload": {"protocol": "tcp", "field": "dport"}}
     with pytest.raises(NetwardenError, match=r"line 5, .* '22\.5' is not a port"):
         load_rules(rule_file(document({"match": {"op": "==", "left": port, "right": 22.5}})))
+
+
+def test_an_endless_priority_is_named_with_its_place(rule_file):
+    text = re.sub(r'"prio": -?\d+', '"prio": 1e999', document())
+    with pytest.raises(NetwardenError, match=r"line \d, column \d: this is not what nft -j"):
+        load_rules(rule_file(text))
 
 
 def test_bad_json_is_named_with_its_place(rule_file):
