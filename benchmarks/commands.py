@@ -90,6 +90,14 @@ def write_series(path: Path, count: int) -> Path:
     return path
 
 
+def write_days(path: Path, minutes: int) -> Path:
+    """Write a packet a minute, so that the forecasters have all the work."""
+    traffic = Traffic(gap=60)
+    for size in np.random.default_rng(0).integers(20, 1400, minutes).tolist():
+        traffic.udp("10.0.0.1:5000", "10.0.0.2:514", bytes(size))
+    return traffic.write(path)
+
+
 def replays(mixed: Path, flood: Path, size: int) -> Iterator[Case]:
     eve = ["--format", "eve"]
     yield "`replay`, pcap", [mixed, *eve]
@@ -98,6 +106,7 @@ def replays(mixed: Path, flood: Path, size: int) -> Iterator[Case]:
         yield f"`replay`, {name}", [converted(mixed, suffix), *eve]
     for name, path in made_up(size).items():
         yield f"`replay`, all {name}", [path, *eve]
+    yield "`replay`, N / 100 minutes", [write_days(FOLDER / f"days-{size}.pcap", size // 100), *eve]
     yield "`replay --only`", [mixed, "--only", "192.168.0.0/16"]
     yield "`replay --flows`", [mixed, "--flows", *eve]
     for name, path in ("mixed", mixed), ("flood", flood):
