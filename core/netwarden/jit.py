@@ -118,7 +118,7 @@ def _cache_folder() -> Path:
 
 @functools.cache
 def _announce_compiling() -> None:
-    log.info("Compiling for this machine. This happens once, and takes up to half a minute.")
+    log.info("Compiling for this machine, for up to half a minute. Later runs reuse the result.")
 
 
 class _Locator(caching.UserWideCacheLocator):  # type: ignore[misc]
