@@ -6,7 +6,6 @@ import os
 import re
 import secrets
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -158,12 +157,11 @@ def load_any(path: Path) -> tuple[str, Stored]:
             arrays = dict(archive)
         header = json.loads(arrays.pop("netwarden").tobytes())
         return str(header["kind"]), Stored(int(header["version"]), dict(header["meta"]), arrays)
+    except NetwardenError:
+        raise
     except OSError as error:
         raise NetwardenError(f"cannot read {path}: {error.strerror or error}") from error
     except MemoryError as error:  # a damaged header, too, may ask for any size
         raise NetwardenError(f"{path} needs more memory than is free, or is damaged") from error
-    except (
-        zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, AttributeError, EOFError,
-        RuntimeError, OverflowError,
-    ) as error:  # fmt: skip
+    except Exception as error:  # the decompressors and numpy's header parser have many kinds
         raise NetwardenError(f"{path} is damaged, or was not written by netwarden") from error

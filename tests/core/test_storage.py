@@ -34,7 +34,9 @@ def test_damage_and_pickles_are_refused(tmp_path):
     np.savez(tmp_path / "pickled.npz", netwarden=np.array([{}], object))
     header = np.frombuffer(b'{"kind": "model", "version": 1e999, "meta": {}}', np.uint8)
     np.savez(tmp_path / "endless.npz", netwarden=header)
-    for name in "cut", "pickled.npz", "endless.npz":
+    with zipfile.ZipFile(tmp_path / "unclosed", "w") as archive:
+        archive.writestr("netwarden.npy", b"\x93NUMPY\1\0\4\0{'a'")
+    for name in "cut", "pickled.npz", "endless.npz", "unclosed":
         with pytest.raises(NetwardenError, match="damaged"):
             storage.load(tmp_path / name, "model", 1)
 
