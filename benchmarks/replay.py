@@ -14,6 +14,7 @@ from benchmarks.loads import NETWARDEN, make_load, measure
 from benchmarks.markdown import print_table
 
 LOADS = [("mixed", 5_000_000), ("mixed", 20_000_000), ("flood", 2_000_000), ("flood", 5_000_000)]
+PATIENCE = "10m"  # for one load; Suricata has been seen to hang in its threaded mode
 
 
 def compare(data: Path, seed: int) -> Iterator[list[str]]:
@@ -27,7 +28,7 @@ def compare(data: Path, seed: int) -> Iterator[list[str]]:
             "--netwarden",
             NETWARDEN,
         ]
-        found = json.loads(subprocess.check_output(tool))
+        found = json.loads(subprocess.check_output(["timeout", PATIENCE, *tool]))
         ours = found["netwarden"]
         peer = min(
             (found[name] for name in found if "suricata" in name), key=lambda each: each["seconds"]
