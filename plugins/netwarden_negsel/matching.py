@@ -104,7 +104,8 @@ def _deepen(lanes: _Lanes, count: int, detectors: Detectors, subspace: int, dete
             fourth[lane] - at_d,
         )
         depth = (reach - lanes.squares[lane] - (a * a + b * b) - (c * c + d * d)) * slope
-        lanes.deepest[lane] = max(lanes.deepest[lane], depth)
+        # Without the zero, LLVM makes this a masked store, which doubles the time on AMD's Zen 3.
+        lanes.deepest[lane] = max(lanes.deepest[lane], depth) + np.float32(0)
 
 
 @kernel
