@@ -125,7 +125,8 @@ def cpu() -> Iterator[Row]:
 def delay() -> Iterator[Row]:
     """From the deciding packet's time to the moment when `nft monitor` reports the element."""
     with bench() as site:
-        services.ssh(site)
+        # Each blocked guesser leaves logins hanging, and sshd would turn later guessers away.
+        services.ssh(site, more_settings="MaxStartups 200")
         watcher = Watcher(site.server, site.folder, "eth0", "eth1", "--enforce")
         monitor = site.server.start(
             "stdbuf", "-oL", "nft", "monitor", "new", "elements", stdout=subprocess.PIPE

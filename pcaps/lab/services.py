@@ -46,7 +46,7 @@ def make_key(office: Office, name: str) -> Path:
     return key
 
 
-def ssh(office: Office, port: int = 22) -> Path:
+def ssh(office: Office, port: int = 22, more_settings: str = "") -> Path:
     """Start OpenSSH on the server. Return a private key that it accepts, beside the password."""
     key = make_key(office, "id")
     settings = f"""
@@ -57,6 +57,7 @@ def ssh(office: Office, port: int = 22) -> Path:
         UsePAM yes
         KbdInteractiveAuthentication no
         PidFile none
+        {more_settings}
     """
     config = office.write("sshd_config", settings)
     _start_with_accounts(office, office.server, "/usr/sbin/sshd", "-D", "-f", config)
